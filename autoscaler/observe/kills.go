@@ -4,20 +4,15 @@ import (
 	"cmp"
 	"slices"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"elasticd.io/elasticd/autoscaler/plan"
 	"elasticd.io/elasticd/autoscaler/plan/fit"
 )
 
-const (
-	// maxKills bounds the OOM kills that wait for a pass, and the containers whose kills are counted.
-	maxKills = 10000
-	// A kubelet may restart a crashing container under its pod's old limit. Such kills come quickly
-	// and no size ends them, so only a few count.
-	quickKill, mostQuickKills = 30 * time.Second, 3
-)
+// maxKills bounds the OOM kills that wait for a pass.
+const maxKills = 10000
 
 // kill is an OOM kill of a container, in the pod as it was then.
 type kill struct {
@@ -30,16 +25,14 @@ type kill struct {
 type kills struct {
 	mu      sync.Mutex
 	waiting []kill
-	// quick counts quick kills by pod UID and container.
-	quick map[string]int
 }
 
 // NoticePod looks for new OOM kills in a change to a pod.
 func (o *Observer) NoticePod(before, after *corev1.Pod) {
 	known := oomKilled(before)
 	for id, status := range oomKilled(after) {
-		if _, old := known[id]; !old {
-			o.kills.add(kill{after, status.Name, memoryHeld(after, status)}, diedQuickly(status))
+		if _, old := known[id]; !old && !plan.MayHaveOldLimit(after, status) {
+			o.kills.add(kill{after, status.Name, memoryHeld(after, status)})
 		}
 	}
 }
@@ -68,23 +61,9 @@ func memoryHeld(pod *corev1.Pod, status corev1.ContainerStatus) float64 {
 	return max(amount(held.Limits.Memory()), amount(held.Requests.Memory()))
 }
 
-func diedQuickly(status corev1.ContainerStatus) bool {
-	ended := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
-	return ended.FinishedAt.Sub(ended.StartedAt.Time) < quickKill
-}
-
-func (k *kills) add(one kill, quick bool) {
+func (k *kills) add(one kill) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if quick {
-		if k.quick == nil || len(k.quick) >= maxKills {
-			k.quick = map[string]int{}
-		}
-		key := string(one.pod.UID) + "/" + one.container
-		if k.quick[key]++; k.quick[key] > mostQuickKills {
-			return
-		}
-	}
 	if len(k.waiting) < maxKills {
 		k.waiting = append(k.waiting, one)
 	}

@@ -53,11 +53,11 @@ func TestEachOOMKillCountsOnceAndAtTheLimitItHad(t *testing.T) {
 	if kills := observer.kills.take(); len(kills) != 1 || kills[0].bytes != 100 {
 		t.Errorf("got %v, want one kill at 100 bytes", kills)
 	}
-	for range 10 {
-		observer.NoticePod(pod("100", `state: {running: {}}`), pod("500", `state: `+killed))
-	}
-	if kills := observer.kills.take(); len(kills) != mostQuickKills-1 {
-		t.Errorf("a crash loop counted as %d more kills, want %d", len(kills), mostQuickKills-1)
+	resized := pod("500", `state: `+killed)
+	resized.Generation = 2
+	observer.NoticePod(pod("100", `state: {running: {}}`), resized)
+	if kills := observer.kills.take(); len(kills) != 0 {
+		t.Errorf("got %v for a resized pod that was killed at start, and may have had its old limit", kills)
 	}
 }
 

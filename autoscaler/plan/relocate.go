@@ -36,7 +36,7 @@ func (p *nodePlanner) relocate(r *resizing, w Workload, plan *SizePlan, why stri
 	}
 	home, stays := p.homeOrVM(fit.NewShape(needs), r.node, r.Shape, "pod "+r.Namespace+"/"+r.Name+" at its new size")
 	if home != nil {
-		cause := Because("Outgrown", "%s on another node, since %s", r.change(r.wanted), why)
+		cause := Because("Outgrown", "%s in a new pod, since %s", r.change(r.wanted), why)
 		plan.Resizes = append(plan.Resizes, Resize{r.Pod, Changes(r.Containers, r.sized), cause.Decide(action, r.subject())})
 	}
 	return stays
@@ -58,9 +58,9 @@ func (p *nodePlanner) obstacleToEviction(r *resizing, w Workload) string {
 	switch {
 	case r.Protection != "" || r.OptedIn && r.Live || !r.Replaceable:
 		return "a restart could lose its work"
-	case !slices.ContainsFunc(others, func(pod SizedPod) bool { return pod.Ready }):
+	case !r.stuck() && !slices.ContainsFunc(others, func(pod SizedPod) bool { return pod.Ready }):
 		return "no other replica is ready"
-	case slices.ContainsFunc(others, func(pod SizedPod) bool { return !pod.Ready }) || len(w.Sizing.Pods) < int(w.Current):
+	case slices.ContainsFunc(others, func(pod SizedPod) bool { return !pod.Ready && !(pod.stuck() && r.stuck()) }) || len(w.Sizing.Pods) < int(w.Current):
 		return "not every other replica is ready"
 	case p.now.Sub(r.Created) < youngestEvicted:
 		return "it is under " + youngestEvicted.String() + " old"

@@ -88,11 +88,14 @@ func (p *nodePlanner) resizingOf(pod SizedPod, sizing *Sizing, plan *SizePlan) (
 		return nil, Because("LimitRange", "a LimitRange allows no pod of %s", describe(requests.total()))
 	}
 	r.wanted = requestsAsked(r.sized).total()
-	if len(Changes(pod.Containers, r.sized)) == 0 && !pod.Infeasible && pod.DeferredSince.IsZero() {
+	if len(Changes(pod.Containers, r.sized)) == 0 && !pod.Infeasible && pod.DeferredSince.IsZero() && !pod.stuck() {
 		return nil, nil
 	}
 	if pod.Unresizable != "" {
 		return nil, Because("CannotResize", "it %s", pod.Unresizable)
+	}
+	if r.awaitsStart() {
+		return nil, Because("AwaitingStart", "it gets %s once it runs, since a kubelet raises no limit of a stopped pod", describe(r.wanted))
 	}
 	return r, nil
 }
@@ -154,6 +157,8 @@ func (r *resizing) hindranceInPlace(now time.Time) string {
 	switch asked := requestsAsked(r.Containers).total(); {
 	case asked[corev1.ResourceCPU]+asked[corev1.ResourceMemory] == 0:
 		return "a pod with no requests cannot be resized"
+	case r.stuck() && len(changes) == 0:
+		return "it is killed at start, so only a new pod is sure to get that"
 	case r.Infeasible && asked.within(r.wanted, 0):
 		return "its kubelet finds that infeasible"
 	case !r.DeferredSince.IsZero() && now.Sub(r.DeferredSince) > deferralPatience && len(changes) == 0 && r.wanted.within(r.roomInPlace(), 0):

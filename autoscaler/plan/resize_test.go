@@ -93,6 +93,24 @@ func TestScenario18ASpentBudgetIsNeverBypassed(t *testing.T) {
 	})
 }
 
+func TestAStoppedPodIsResizedOnlyWhereItsKubeletWillFollow(t *testing.T) {
+	stopped := func(p *plan.SizedPod) {
+		p.Containers[0] = container(amounts("1", "1Gi"), amounts("", "1Gi"))
+		p.Ready, p.Containers[0].Running = false, false
+	}
+	killedAtStart := func(p *plan.SizedPod) { stopped(p); p.Containers[0].KilledAtStart = true }
+	stuck := func(p *plan.SizedPod) { killedAtStart(p); p.Containers[0].Stuck = true }
+	spent := func(p *plan.SizedPod) { p.SpentBudget = "budget" }
+	roomy := cluster(pool("a", vm("n")))
+	checkPodCases(t, map[string]podCase{
+		"a limit waits for the restart": {roomy.sizing(1, 2, sizedPod("a", "1", "1Gi", stopped)), []string{"AwaitingStart"}},
+		"unless that is too short":      {roomy.sizing(1, 2, sizedPod("a", "1", "1Gi", killedAtStart)), []string{"Resize a 0 2Gi"}},
+		"stuck replicas go one by one":  {roomy.sizing(1, 1, sizedPod("a", "1", "1Gi", stuck), sizedPod("b", "1", "1Gi", stuck)), []string{"Evict a", "Waiting"}},
+		"not under a spent budget":      {roomy.sizing(1, 1, sizedPod("a", "1", "1Gi", stuck, spent)), []string{"BudgetSpent"}},
+		"and never a job":               {roomy.sizing(1, 1, sizedPod("a", "1", "1Gi", stuck, job)), []string{"CannotRelocate"}},
+	})
+}
+
 func TestScenario11ReplicasAndSizesBothFollowCPUAndConverge(t *testing.T) {
 	for name, c := range map[string]struct {
 		demand       float64

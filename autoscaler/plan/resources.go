@@ -27,6 +27,8 @@ type Container struct {
 	// Memory is the working set. A container that is running but not measured may need its whole limit.
 	Memory  Sample
 	Running bool
+	// KilledAtStart is true of a stopped container that ran out of memory at once, and Stuck if a resize may not have mended that.
+	KilledAtStart, Stuck bool
 }
 
 // ContainersOf reads all that the pod itself tells.
@@ -41,7 +43,11 @@ func ContainersOf(pod *corev1.Pod) (containers []Container) {
 			container.Authored = resources
 		}
 		for _, status := range statuses {
-			if status.Name == spec.Name && status.State.Running != nil && status.Resources != nil {
+			switch {
+			case status.Name != spec.Name:
+			case status.State.Running == nil:
+				container.KilledAtStart, container.Stuck = killedAtStart(status), MayHaveOldLimit(pod, status)
+			case status.Resources != nil:
 				container.Held, container.Running = *status.Resources, true
 			}
 		}

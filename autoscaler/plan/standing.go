@@ -10,6 +10,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/utils/ptr"
 
 	"elasticd.io/elasticd/api/v1alpha1"
 	"elasticd.io/elasticd/heat"
@@ -84,11 +85,21 @@ func StandingOf(pod *corev1.Pod, budgets []*policyv1.PodDisruptionBudget, now ti
 		standing.Protection = impliedProtection(pod, len(budgets) > 0, now)
 	}
 	for _, budget := range budgets {
-		if standing.Budget = budget.Name; budget.Status.DisruptionsAllowed < 1 {
+		if standing.Budget = budget.Name; !allowsEviction(budget, pod) {
 			standing.SpentBudget = budget.Name
 		}
 	}
 	return standing
+}
+
+// allowsEviction follows the Eviction API, which charges no budget for some unready pods.
+func allowsEviction(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
+	unready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionFalse
+	})
+	always := ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, policyv1.IfHealthyBudget) == policyv1.AlwaysAllow
+	healthy := budget.Status.DesiredHealthy > 0 && budget.Status.CurrentHealthy >= budget.Status.DesiredHealthy
+	return budget.Status.DisruptionsAllowed > 0 || unready && (always || healthy)
 }
 
 func roleOf(pod *corev1.Pod, now time.Time) Role {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"elasticd.io/elasticd/api/v1alpha1"
@@ -79,9 +80,9 @@ func TestSizesAreAppliedInPlaceAndAtAdmissionAndOutliveTheDaemon(t *testing.T) {
 	})
 }
 
-// hungry needs more than twice its memory limit.
-func hungry(spec corev1.PodSpec) corev1.PodSpec {
-	spec.Containers[0].Args = []string{"-heap-mib=160", "-shutdown-delay=0s"}
+// hungry needs this many MiB, and has a limit of 32.
+func hungry(spec corev1.PodSpec, mib int) corev1.PodSpec {
+	spec.Containers[0].Args = []string{fmt.Sprint("-heap-mib=", mib), "-shutdown-delay=0s"}
 	spec.Containers[0].Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("32Mi")}
 	return rig.WithProbe(spec, 0)
 }
@@ -95,7 +96,7 @@ func TestScenario16ASuccessorOfAKilledPodGetsMoreMemory(t *testing.T) {
 	const mostRounds = 3
 	for round := 1; round <= mostRounds; round++ {
 		pod := s.barePod("job", "", 20)
-		pod.Spec = hungry(pod.Spec)
+		pod.Spec = hungry(pod.Spec, 160)
 		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 		s.create(pod)
 		limit := pod.Spec.Containers[0].Resources.Limits.Memory()
@@ -115,27 +116,34 @@ func TestScenario16ASuccessorOfAKilledPodGetsMoreMemory(t *testing.T) {
 	t.Errorf("the pod was still killed in round %d", mostRounds)
 }
 
-func TestScenario18CrashingReplicasAreResizedUnderASpentBudget(t *testing.T) {
+func TestScenario18CrashingReplicasRecoverWithoutBypassingTheirBudget(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, "crashloop")
 	s.createPool(rig.Pool{Max: 1})
-	web := rig.Deployment(s.name, "web", 2, hungry(rig.PodSpec(s.name, 20)))
-	s.create(s.sizePolicy("apps/v1", "Deployment", web.Name, v1alpha1.Size{Resources: []corev1.ResourceName{corev1.ResourceMemory}}), web, &policyv1.PodDisruptionBudget{
+	web := rig.Deployment(s.name, "web", 2, hungry(rig.PodSpec(s.name, 20), 64))
+	policy := s.sizePolicy("apps/v1", "Deployment", web.Name, v1alpha1.Size{Resources: []corev1.ResourceName{corev1.ResourceMemory}})
+	budget := &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.name, Name: web.Name},
 		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: web.Spec.Selector, MinAvailable: new(intstr.FromInt32(2))},
-	})
+	}
+	s.create(policy, web, budget)
 	s.await(func() error {
-		var pods corev1.PodList
-		s.must(r.Cluster.List(s.ctx, &pods, client.InNamespace(s.name)))
-		resized := 0
-		for _, pod := range pods.Items {
-			if pod.Generation > 1 && pod.Spec.Containers[0].Resources.Limits.Memory().Value() >= 132<<20 {
-				resized++
-			}
+		if serving, err := r.ServingPods(s.ctx, web); err != nil || len(serving) == 2 {
+			return err
 		}
-		return want("pods resized in place", resized, 2)
+		s.must(r.Cluster.Get(s.ctx, s.key(policy.Name), policy))
+		return want("why a pod stays dead", ptr.Deref(ptr.Deref(policy.Status.Size, v1alpha1.SizeStatus{}).Decision, v1alpha1.Decision{}).Reason, "BudgetSpent")
 	})
-	s.must(want("evictions", len(s.decisions(v1alpha1.Evict)), 0))
+	s.must(want("evictions under the spent budget", len(s.decisions(v1alpha1.Evict)), 0))
+
+	s.must(r.Edit(s.ctx, budget, func() { budget.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow) }))
+	serving, err := r.AwaitServing(s.ctx, web, 2)
+	s.must(err)
+	for _, pod := range serving {
+		if limit := pod.Spec.Containers[0].Resources.Limits.Memory(); limit.Value() > 256<<20 {
+			t.Errorf("%s needs 64 MiB and has %s", pod.Name, limit)
+		}
+	}
 }
 
 func TestReplicasWithNoRequestsAreReplacedOneByOne(t *testing.T) {
