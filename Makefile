@@ -1,4 +1,9 @@
+# Only the reference jobs link GDAL. Everything else is static.
 export CGO_ENABLED := 0
+JOBS := ./fusion/... ./cmd/pestarfm
+CONTROL_PLANE = $(filter-out $(shell $(GO_PACKAGES) $(JOBS)),$(shell $(GO_PACKAGES) ./...))
+GO_PACKAGES := go list -e -find -f '{{.Dir}}'
+WITH_GDAL := CGO_ENABLED=1
 
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/elasticd
 CONTROLLER_GEN := $(CACHE)/bin/controller-gen
@@ -8,26 +13,35 @@ SHELL_SCRIPTS = $(shell grep -rlIE '^.!/bin/(ba)?sh' . --exclude-dir=.git --excl
 # One lab at a time, since tests measure CPU; never cached, since Go cannot see what a lab depends on.
 LAB_TEST := go test -C e2e -p 1 -count 1 -timeout 45m
 
-.PHONY: build generate lint test e2e demo bench lab
+.PHONY: build jobs gdal generate lint test e2e demo bench lab
 
-build:
-	go build -o bin/ ./cmd/...
+build: jobs
+	go build -o bin/ ./cmd/elastic...
+
+jobs: gdal
+	$(WITH_GDAL) go build -o bin/ $(filter ./cmd/%,$(JOBS))
+
+gdal:
+	@.ci/install-packages gdal-config=libgdal-dev pkg-config=pkgconf g++=g++
 
 generate: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:artifacts:config=manifests/crds
 
-lint:
+lint: gdal
 	.ci/install-linters $(CACHE)
-	go vet ./...
+	go vet $(CONTROL_PLANE)
+	$(WITH_GDAL) go vet $(JOBS)
 	go vet -C e2e ./...
-	$(LINTERS)/golangci-lint run ./...
+	$(LINTERS)/golangci-lint run $(CONTROL_PLANE)
+	$(WITH_GDAL) $(LINTERS)/golangci-lint run $(JOBS)
 	cd e2e && $(LINTERS)/golangci-lint run ./...
 	$(LINTERS)/shellcheck $(SHELL_SCRIPTS)
 	$(LINTERS)/ruff check --no-cache .
 	$(LINTERS)/ruff format --no-cache --check .
 
-test:
-	go test ./...
+test: gdal
+	go test $(CONTROL_PLANE)
+	$(WITH_GDAL) go test $(JOBS)
 	$(LAB_TEST) ./...
 
 # Leaves out the lab's own tests, which would boot one more lab whatever RUN says.
@@ -37,7 +51,8 @@ e2e:
 demo:
 	@go run -C e2e ./cmd/demo
 
-bench:
+bench: $(if $(filter fusion% walkability%,$(NAME)),jobs)
+	@.ci/install-packages gdal_translate=gdal-bin
 	@go run -C e2e ./cmd/bench $(NAME)
 
 lab:

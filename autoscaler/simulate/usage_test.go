@@ -1,8 +1,6 @@
 package simulate_test
 
 import (
-	"errors"
-	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -11,6 +9,7 @@ import (
 	"time"
 
 	"elasticd.io/elasticd/autoscaler/simulate"
+	"elasticd.io/elasticd/internal/reference"
 	"elasticd.io/elasticd/vpa"
 )
 
@@ -56,10 +55,7 @@ func TestTheTimelineKeepsNamesAsText(t *testing.T) {
 }
 
 func TestPeakHalvesTheSlackOfTheVPAOnTheGoogleTrace(t *testing.T) {
-	trace, err := simulate.ReadUsage("../../../shared/traces/usage-google2011.csv.gz")
-	if errors.Is(err, fs.ErrNotExist) && os.Getenv("CI") != "true" {
-		t.Skip("the Google trace is not beside the checkout:", err)
-	}
+	trace, err := simulate.ReadUsage(reference.Path(t, "traces/usage-google2011.csv.gz"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,24 +4,20 @@ import (
 	"compress/gzip"
 	"encoding/csv"
 	"errors"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
 	"time"
 
 	"elasticd.io/elasticd/e2e/rig"
+	"elasticd.io/elasticd/internal/reference"
 )
 
 // matchDay is the six hours around the trace's highest peak, scaled to what the lab can serve.
 func matchDay(s *scene) rig.Curve {
 	const minutesEachSide, peakPerSecond = 180, 70
-	file, err := os.Open(filepath.Join(r.Checkout, "..", "shared", "traces", "requests-worldcup98.csv.gz"))
-	if errors.Is(err, fs.ErrNotExist) && os.Getenv("CI") != "true" {
-		s.Skip("the World Cup trace is not beside the checkout:", err)
-	}
+	file, err := os.Open(reference.Path(s.T, "traces/requests-worldcup98.csv.gz"))
 	s.must(err)
 	defer file.Close()
 	text, err := gzip.NewReader(file)

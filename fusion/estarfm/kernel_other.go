@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package estarfm
+
+func fastestKernel() kernel { return portable }
