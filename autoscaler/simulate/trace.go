@@ -5,11 +5,16 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
+	"elasticd.io/elasticd/internal/table"
 	"elasticd.io/elasticd/vpa"
 )
+
+// The limits on a trace. Its bytes are counted once it is unpacked.
+const MaxRows, MaxBytes = 5_000_000, 512 << 20
 
 const (
 	mib = 1 << 20
@@ -37,11 +42,17 @@ type Point struct {
 func ReadUsage(path string) ([]Series, error) {
 	var trace []Series
 	index := map[string]int{}
-	err := readTable(path, []string{"series", "t_seconds", "cpu", "memory"}, func(r *row) error {
-		name, errName := r.text("series")
-		seconds, errTime := r.number("t_seconds", latestSecond, "seconds")
-		cores, errCPU := r.number("cpu", mostCores, "cores")
-		memory, errMemory := r.number("memory", mostMiB, "MiB")
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
+	}
+	defer file.Close()
+	format := table.Format{Columns: []table.Column{{"series"}, {"t_seconds"}, {"cpu"}, {"memory"}}, MaxRows: MaxRows, MaxBytes: MaxBytes}
+	err = format.Read(file, func(r *table.Row) error {
+		name, errName := r.Text("series")
+		seconds, errTime := r.Number("t_seconds", 0, latestSecond, "seconds")
+		cores, errCPU := r.Number("cpu", 0, mostCores, "cores")
+		memory, errMemory := r.Number("memory", 0, mostMiB, "MiB")
 		if err := cmp.Or(errName, errTime, errCPU, errMemory); err != nil {
 			return err
 		}
@@ -50,7 +61,7 @@ func ReadUsage(path string) ([]Series, error) {
 			at, index[name] = len(trace), len(trace)
 			trace = append(trace, Series{Name: name})
 		}
-		point := Point{time.Duration(seconds * float64(time.Second)).Round(time.Microsecond), vpa.Size{Cores: cores, Bytes: memory * mib}, r.line}
+		point := Point{time.Duration(seconds * float64(time.Second)).Round(time.Microsecond), vpa.Size{Cores: cores, Bytes: memory * mib}, r.Line}
 		trace[at].Points = append(trace[at].Points, point)
 		return nil
 	})

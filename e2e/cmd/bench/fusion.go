@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -18,6 +19,14 @@ func fuse(scene, out string, flags ...string) []string {
 		command = append(command, flag, filepath.Join(scene, sceneFiles[i]+".tif"))
 	}
 	return append(command, flags...)
+}
+
+func sampleScene(ctx context.Context, scene string, flags ...string) error {
+	err := execute(ctx, append([]string{program("pestarfm"), "sample", scene}, flags...)...)
+	for i, name := range []string{"fine1", "coarse1", "fine2", "coarse2", "coarse"} {
+		err = cmp.Or(err, os.Rename(filepath.Join(scene, name+".tif"), filepath.Join(scene, sceneFiles[i]+".tif")))
+	}
+	return err
 }
 
 // fusionRace runs pestarfm and the plain C program in turn.
@@ -64,16 +73,19 @@ func fusion(ctx context.Context, _ *lab.Lab) (samples, error) {
 			return samples{}, err
 		}
 	}
-	if err := race.threads(ctx, filepath.Join(scratch, "6 bands")); err != nil {
+	if err := race.threads(ctx, filepath.Join(scratch, "sample")); err != nil {
 		return samples{}, err
 	}
 	return race.run(ctx, "main scene", reference("fusion/scenes"), 51, 7)
 }
 
 func (r fusionRace) threads(ctx context.Context, scene string) error {
+	if err := sampleScene(ctx, scene, "--size", "2000x2000"); err != nil {
+		return err
+	}
 	var walls [2][]float64
-	for round := range 10 {
-		took, err := measure(ctx, nil, fuse(scene, r.out(), "--window", "101", "--threads", strconv.Itoa(1+round%2))...)
+	for round := range 6 {
+		took, err := measure(ctx, nil, fuse(scene, r.out(), "--threads", strconv.Itoa(1+round%2))...)
 		if err != nil {
 			return err
 		}
@@ -90,13 +102,8 @@ func paperScene(ctx context.Context, _ *lab.Lab) (samples, error) {
 		return samples{}, err
 	}
 	defer os.RemoveAll(scene)
-	if err := execute(ctx, program("pestarfm"), "sample", scene, "--size", "24886x23655", "--bands", "1"); err != nil {
+	if err := sampleScene(ctx, scene, "--size", "24886x23655", "--bands", "1"); err != nil {
 		return samples{}, err
-	}
-	for i, name := range []string{"fine1", "coarse1", "fine2", "coarse2", "coarse"} {
-		if err := os.Rename(filepath.Join(scene, name+".tif"), filepath.Join(scene, sceneFiles[i]+".tif")); err != nil {
-			return samples{}, err
-		}
 	}
 	took, err := measure(ctx, nil, fuse(scene, filepath.Join(scene, "out.tif"), "--window", "5")...)
 	progress("%.0f s, %.0f CPU seconds, %.0f MiB", took.wall, took.cpu, took.mebibytes)
