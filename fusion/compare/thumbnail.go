@@ -30,24 +30,7 @@ func (t thumbnail) at(band int, at image.Point) float64 {
 
 func shrink(ctx context.Context, img raster.Image, factor int, opts raster.Options) (thumbnail, error) {
 	whole := newThumbnail(img.Grid().Rect(), img.Bands(), factor)
-	return whole, raster.Reduce(ctx, img, opts, func(tile *raster.Tile) thumbnail {
-		part := newThumbnail(tile.Rect, tile.Bands, factor)
-		for band := range tile.Bands {
-			for y := tile.Rect.Min.Y; y < tile.Rect.Max.Y; y++ {
-				at, left := part.index(band, image.Pt(tile.Rect.Min.X, y).Div(factor)), factor-tile.Rect.Min.X%factor
-				for _, value := range tile.Row(band, y) {
-					if raster.Valid(value) {
-						part.cells[at].sum += float64(value)
-						part.cells[at].count++
-					}
-					if left--; left == 0 {
-						at, left = at+1, factor
-					}
-				}
-			}
-		}
-		return part
-	}, func(part thumbnail) {
+	return whole, raster.Reduce(ctx, img, opts, func(tile *raster.Tile) thumbnail { return thumbnailOf(tile, factor) }, func(part thumbnail) {
 		for band := range img.Bands() {
 			for y := part.area.Min.Y; y < part.area.Max.Y; y++ {
 				left := image.Pt(part.area.Min.X, y)
@@ -59,4 +42,23 @@ func shrink(ctx context.Context, img raster.Image, factor int, opts raster.Optio
 			}
 		}
 	})
+}
+
+func thumbnailOf(tile *raster.Tile, factor int) thumbnail {
+	part := newThumbnail(tile.Rect, tile.Bands, factor)
+	for band := range tile.Bands {
+		for y := tile.Rect.Min.Y; y < tile.Rect.Max.Y; y++ {
+			at, left := part.index(band, image.Pt(tile.Rect.Min.X, y).Div(factor)), factor-tile.Rect.Min.X%factor
+			for _, value := range tile.Row(band, y) {
+				if raster.Valid(value) {
+					part.cells[at].sum += float64(value)
+					part.cells[at].count++
+				}
+				if left--; left == 0 {
+					at, left = at+1, factor
+				}
+			}
+		}
+	}
+	return part
 }

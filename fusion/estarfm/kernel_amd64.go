@@ -11,6 +11,8 @@ func fastestKernel() kernel {
 
 // setLanes lists the set bits of each byte, which is the shuffle that packs those lanes of a vector to its front.
 // laneMasks has all ones in those lanes.
+//
+//nolint:unused // The assembly reads them.
 var setLanes, laneMasks = func() (lanes [256][chunkWidth]uint8, masks [256][chunkWidth]int8) {
 	for mask := range lanes {
 		packed := lanes[mask][:0]

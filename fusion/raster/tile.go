@@ -10,8 +10,8 @@ import (
 // NoData is NaN. It equals nothing, so test with Valid.
 var NoData = float32(math.NaN())
 
-// Valid is false for nodata.
-func Valid(value float32) bool { return value == value } //nolint:gocritic,staticcheck // Only NaN differs from itself.
+// Valid is false for nodata, since only NaN differs from itself.
+func Valid(value float32) bool { return value == value }
 
 // Tile holds an area of every band of an image. Coordinates are the image's.
 type Tile struct {
