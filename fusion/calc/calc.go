@@ -121,7 +121,8 @@ func (p *program) on(named map[string][]band, first *raster.File) (raster.Image,
 			}
 			images, units = append(images, img), append(units, bands[0].file.Units[bands[0].index])
 		default:
-			return nil, fmt.Errorf("%s is a band of both %s and %s: name each as NAME=FILE:BAND", name, bands[0].file.Path, bands[1].file.Path)
+			return nil, fmt.Errorf("%s is a band of both %s and %s (bands %d and %d): name each as NAME=FILE:BAND",
+				name, bands[0].file.Path, bands[1].file.Path, bands[0].index+1, bands[1].index+1)
 		}
 	}
 	return raster.Operator{Bands: 1, Apply: p.apply}.On(raster.Converted(raster.Stack(images...), units)), nil

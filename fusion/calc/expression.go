@@ -119,7 +119,9 @@ func compile(text string) (*program, error) {
 	if strings.Contains(text, "//") || strings.Contains(text, "/*") {
 		return nil, fmt.Errorf("%q has // or /*: divide with a single /", text)
 	}
-	tree, err := parser.ParseExpr(strings.Join(strings.Fields(text), " "))
+	// It also has tokens of its own for these.
+	spaced := strings.NewReplacer("<-", "< -", "--", "- -").Replace(text)
+	tree, err := parser.ParseExpr(strings.Join(strings.Fields(spaced), " "))
 	if err != nil {
 		return nil, fmt.Errorf("%q is not an expression such as (nir-red)/(nir+red): %w", text, err)
 	}
@@ -139,11 +141,18 @@ func (p *program) add(node ast.Expr) error {
 			p.constant(value)
 			return nil
 		}
+		if flags, err := strconv.ParseInt(node.Value, 0, 64); err == nil {
+			p.constant(float64(flags))
+			return nil
+		}
 	case *ast.UnaryExpr:
 		if node.Op == token.SUB || node.Op == token.ADD {
 			return p.call(operators[node.Op], &ast.BasicLit{Value: "0"}, node.X)
 		}
 	case *ast.BinaryExpr:
+		if compares(node) && compares(node.X) {
+			return fmt.Errorf("%s compares the result of a comparison: join the two with && or ||", types.ExprString(node))
+		}
 		if operator, ok := operators[node.Op]; ok {
 			return p.call(operator, node.X, node.Y)
 		}
@@ -156,6 +165,11 @@ func (p *program) add(node ast.Expr) error {
 	}
 	return fmt.Errorf("cannot work out %s: use numbers, bands, + - * /, comparisons, && || & |, and %s (a power is pow(a, b))",
 		types.ExprString(node), strings.Join(slices.Sorted(maps.Keys(functions)), ", "))
+}
+
+func compares(node ast.Expr) bool {
+	operation, ok := node.(*ast.BinaryExpr)
+	return ok && operation.Op.Precedence() == token.LSS.Precedence()
 }
 
 func (p *program) constant(value float64) {

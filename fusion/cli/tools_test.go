@@ -17,6 +17,7 @@ func TestCalc(t *testing.T) {
 	d.edit("fine1.tif", "in.tif", format, func(_ float32, band, _, _ int) float32 { return []float32{raster.NoData, 10, 10}[band] })
 	for expression, want := range map[string]float64{
 		"(NIR-red)/(nir+red)": 0.5, "-b2+2*b3": 50, "pow(red,2)/sqrt(abs(-16))": 25, "red&6!=0": 1, "red>10||nir<30": 0, "max(red,1e3)": 1000, "010+red": 20,
+		"-red<-5": 1, "red--1": 11, "red&0x0c": 8, "red&0b11": 2, "(red>5)==(nir>5)": 1,
 		"where(red==10,x,green)": 30, "where(green>0,1,2)": math.NaN(), "red/0": math.NaN(), "green|1": math.NaN(), "pow(green,0)": math.NaN(), "where(red,nodata,1)": math.NaN(),
 	} {
 		d.run("calc --out out.tif -- " + expression + " in.tif x=in.tif:3")
@@ -26,6 +27,7 @@ func TestCalc(t *testing.T) {
 	}
 	for arguments, word := range map[string]string{
 		"blue in.tif": "b1, b2, b3, green, nir, red", "red^2 in.tif": "pow(a, b)", "red//2 in.tif": "single /", "(red in.tif": "not an expression", "1+1 in.tif": "no band",
+		"1<red<5 in.tif": "&&", "red>1&nir<5 in.tif": "&&", "red red=in.tif:1 in.tif": "bands 1 and 2",
 		"red in.tif fine1.tif": "both in.tif and fine1.tif", "x x=in.tif": "x=in.tif:1", "min(red) in.tif": "needs 2", strings.Repeat("(", 5000) + " in.tif": "limit",
 	} {
 		d.refuses("calc --out out.tif "+arguments, word)
