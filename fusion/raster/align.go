@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 )
 
 // Resampling says how a warp finds a value between pixels.
@@ -17,23 +18,31 @@ const (
 )
 
 // Like is the file with another's grid and order of bands, and the units of those. Bands are matched by name if
-// both files have the same names, and otherwise by position.
+// both files have the same names in any case, and otherwise by position.
 func (f *File) Like(other *File) (Image, []Units, error) {
 	if f.Bands() != other.Bands() {
 		return nil, nil, fmt.Errorf("%s has %d bands and %s has %d: give them the same bands in the same order, with gdal_translate -b",
 			f.Path, f.Bands(), other.Path, other.Bands())
 	}
-	byName := slices.Equal(slices.Compact(slices.Sorted(slices.Values(f.Names))), slices.Sorted(slices.Values(other.Names)))
+	names, wanted := lowered(f.Names), lowered(other.Names)
+	byName := slices.Equal(slices.Compact(slices.Sorted(slices.Values(names))), slices.Sorted(slices.Values(wanted)))
 	var order []int
 	var units []Units
-	for band, name := range other.Names {
+	for band, name := range wanted {
 		if byName {
-			band = slices.Index(f.Names, name)
+			band = slices.Index(names, name)
 		}
 		order, units = append(order, band), append(units, f.Units[band])
 	}
 	img, err := f.OnGrid(other, Bilinear, order...)
 	return img, units, err
+}
+
+func lowered(names []string) (lower []string) {
+	for _, name := range names {
+		lower = append(lower, strings.ToLower(name))
+	}
+	return lower
 }
 
 // OnGrid is some of the file's bands on another's grid, warped as they are read if need be.
@@ -57,6 +66,8 @@ func (f *File) OnGrid(of *File, resampling Resampling, bands ...int) (Image, err
 		return f.Select(bands...), nil
 	case (from.CRS == "") != (to.CRS == ""):
 		return nil, fmt.Errorf("%s and %s are on different grids, and only one has a CRS: give the other its own with gdal_edit.py -a_srs", f.Path, of.Path)
+	case locator.apart():
+		return nil, fmt.Errorf("%s and %s do not overlap: check their extents and CRS with gdalinfo", f.Path, of.Path)
 	}
 	return newWarp(f.Select(bands...), locator, resampling), nil
 }

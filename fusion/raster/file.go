@@ -85,7 +85,7 @@ func (f *File) describe() {
 }
 
 func (f *File) check() error {
-	switch part := f.dataset.Metadata("SUBDATASET_1_NAME", godal.Domain("SUBDATASETS")); {
+	switch part := f.dataset.Metadatas(godal.Domain("SUBDATASETS"))["SUBDATASET_1_NAME"]; {
 	case len(f.bands) == 0 && part != "":
 		return fmt.Errorf("%s holds several rasters: name one, such as '%s', or stack them with gdalbuildvrt -separate", f.Path, part)
 	case len(f.bands) == 0:

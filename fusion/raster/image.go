@@ -29,9 +29,12 @@ type Grid struct {
 // Rect holds all of the grid's pixels.
 func (g Grid) Rect() image.Rectangle { return image.Rect(0, 0, g.Width, g.Height) }
 
-// Centre gives the map coordinates of a pixel's centre.
+// Centre gives the map coordinates of a pixel's centre. With no georeferencing, they count pixels from the corner.
 func (g Grid) Centre(pixel image.Point) (x, y float64) {
 	t, column, row := g.Transform, float64(pixel.X)+0.5, float64(pixel.Y)+0.5
+	if !g.placed() {
+		return column, row
+	}
 	return t[0] + t[1]*column + t[2]*row, t[3] + t[4]*column + t[5]*row
 }
 
@@ -80,7 +83,7 @@ func Stack(images ...Image) Image {
 	})
 }
 
-// Masked is nodata wherever the mask's first band has a value other than 0.
+// Masked is nodata wherever the mask's first band is not 0, which includes its nodata.
 func Masked(img, mask Image) Image {
 	return Generate(img.Grid(), img.Bands(), func(tile *Tile) error {
 		marks, err := Load(mask, tile.Rect)
@@ -91,7 +94,7 @@ func Masked(img, mask Image) Image {
 		if err := img.Read(tile); err != nil {
 			return err
 		}
-		tile.hide(marks, func(mark float32) bool { return mark != 0 && Valid(mark) })
+		tile.hide(marks, func(mark float32) bool { return mark != 0 })
 		return nil
 	})
 }

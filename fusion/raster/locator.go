@@ -77,6 +77,21 @@ func (l *locator) locate(pixels ...image.Point) []spot {
 	return spots
 }
 
+// apart is true if the whole target lies beyond one side of the source.
+func (l *locator) apart() bool {
+	const steps = 16
+	var probes []image.Point
+	for i := range (steps + 1) * (steps + 1) {
+		probes = append(probes, image.Pt(i%(steps+1)*(l.target.Width-1)/steps, i/(steps+1)*(l.target.Height-1)/steps))
+	}
+	left, above, right, below := true, true, true, true
+	for _, s := range l.locate(probes...) {
+		left, right = left && s.x < 0, right && s.x >= float64(l.source.Width)
+		above, below = above && s.y < 0, below && s.y >= float64(l.source.Height)
+	}
+	return left || above || right || below
+}
+
 // meshSide is the spacing of exact spots. The mesh is fixed to the image, so no spot depends on the tiling.
 const meshSide = 16
 

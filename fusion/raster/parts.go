@@ -1,6 +1,7 @@
 package raster
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -29,6 +30,8 @@ type Shard = shard.Shard
 type Parts struct {
 	path, folder string
 	manifest
+	// merged is true if an earlier run has written the GeoTIFF, and left a receipt for it.
+	merged bool
 }
 
 type manifest struct {
@@ -50,6 +53,7 @@ func NewParts(path string, grid Grid, bands int, format Format, recipe string, o
 		return nil, err
 	}
 	p.folder = filepath.Join(PartsFolder(path), fmt.Sprintf("%.8x", sha256.Sum256(text)))
+	p.merged = p.hasReceipt()
 	if err := os.MkdirAll(p.folder, 0o777); err != nil {
 		return nil, err
 	}
@@ -74,6 +78,7 @@ func OpenParts(path string) (*Parts, error) {
 	if err := json.Unmarshal(text, &p.manifest); err != nil || p.Bands < 1 || p.Tile.X < 1 || p.Tile.Y < 1 {
 		return nil, fmt.Errorf("the manifest in %s is damaged: run any shard again", p.folder)
 	}
+	p.merged = p.hasReceipt()
 	return p, nil
 }
 
@@ -89,7 +94,7 @@ func Compute(ctx context.Context, img Image, outputs []*Parts, share Shard, opts
 		defer tile.Release()
 		first := 0
 		for _, p := range outputs {
-			if err == nil {
+			if err == nil && !p.merged {
 				err = p.save(tile.Select(first, p.Bands))
 			}
 			first += p.Bands
@@ -100,6 +105,9 @@ func Compute(ctx context.Context, img Image, outputs []*Parts, share Shard, opts
 
 // Merge writes the GeoTIFF, and then deletes the parts.
 func (p *Parts) Merge(ctx context.Context, opts Options) error {
+	if p.merged {
+		return os.RemoveAll(PartsFolder(p.path))
+	}
 	areas := p.areas()
 	missing := slices.DeleteFunc(slices.Clone(areas), func(area image.Rectangle) bool {
 		_, err := os.Stat(p.fileOf(area))
@@ -114,6 +122,29 @@ func (p *Parts) Merge(ctx context.Context, opts Options) error {
 		return err
 	}
 	return os.RemoveAll(PartsFolder(p.path))
+}
+
+// LeaveReceipt follows Merge in a run that has more to do. Until PartsFolder is deleted or the GeoTIFF changes, the same
+// parts then count as finished.
+func (p *Parts) LeaveReceipt() error {
+	if err := os.MkdirAll(PartsFolder(p.path), 0o777); err != nil {
+		return err
+	}
+	return os.WriteFile(p.receipt(), nil, 0o666)
+}
+
+// receipt is a path that changes with the parts and with the GeoTIFF.
+func (p *Parts) receipt() string {
+	info, err := os.Stat(p.path)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%s-merged-%d-%d", p.folder, info.Size(), info.ModTime().UnixNano())
+}
+
+func (p *Parts) hasReceipt() bool {
+	_, err := os.Stat(p.receipt())
+	return err == nil
 }
 
 func (p *Parts) areas() []image.Rectangle { return Areas(p.Grid.Rect(), p.Tile) }
@@ -137,7 +168,7 @@ func (p *Parts) save(tile *Tile) error {
 		return err
 	}
 	_, err = file.Write(tile.bytes())
-	if err := errors.Join(err, binary.Write(file, binary.NativeEndian, tile.Checksum()), file.Close()); err != nil {
+	if err := cmp.Or(err, binary.Write(file, binary.NativeEndian, tile.Checksum()), file.Close()); err != nil {
 		return errors.Join(fmt.Errorf("saving a part of %s; finished parts are kept for the next run: %w", p.path, err), os.Remove(file.Name()))
 	}
 	return os.Rename(file.Name(), p.fileOf(tile.Rect))
@@ -159,5 +190,5 @@ func (p *Parts) load(tile *Tile) error {
 func (p *Parts) has(area image.Rectangle) bool {
 	tile := NewTile(area, p.Bands)
 	defer tile.Release()
-	return p.load(tile) == nil
+	return p.merged || p.load(tile) == nil
 }

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
+	"syscall"
 
 	"github.com/airbusgeo/godal"
 
@@ -32,13 +34,13 @@ func write(ctx context.Context, img Image, path, staging string, format Format, 
 	compression := []string{"COMPRESS=DEFLATE", "BIGTIFF=IF_SAFER", fmt.Sprint("NUM_THREADS=", cmp.Or(opts.Threads, runtime.GOMAXPROCS(0)))}
 	err = atomicfile.Write(path, staging, func(temporary string) error {
 		if !format.COG {
-			return writeTiled(ctx, img, temporary, format, opts, append(compression, "ZLEVEL=1", "PREDICTOR="+stored.predictor))
+			return explain(path, writeTiled(ctx, img, temporary, format, opts, append(compression, "ZLEVEL=1", "PREDICTOR="+stored.predictor)))
 		}
 		// GDAL makes a COG only as a copy.
 		if err := writeTiled(ctx, img, temporary+".plain", format, opts, nil); err != nil {
-			return err
+			return explain(path, err)
 		}
-		return copyAsCOG(temporary+".plain", temporary, append(compression, "LEVEL=1", "PREDICTOR=YES", "RESAMPLING=AVERAGE"))
+		return explain(path, copyAsCOG(temporary+".plain", temporary, append(compression, "LEVEL=1", "PREDICTOR=YES", "RESAMPLING=AVERAGE")))
 	})
 	if err != nil {
 		return err
@@ -50,6 +52,16 @@ func write(ctx context.Context, img Image, path, staging string, format Format, 
 		}
 	}
 	return nil
+}
+
+// explain replaces the page of text that libtiff gives for a full disk.
+func explain(path string, err error) error {
+	for _, full := range []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG} {
+		if err != nil && strings.Contains(strings.ToLower(err.Error()), full.Error()) {
+			return fmt.Errorf("writing %s: %w: make room, and run the command again", path, full)
+		}
+	}
+	return err
 }
 
 func writeTiled(ctx context.Context, img Image, path string, format Format, opts Options, compression []string) (err error) {
