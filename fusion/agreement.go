@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"elasticd.io/elasticd/fusion/estarfm"
 	"elasticd.io/elasticd/fusion/raster"
@@ -27,7 +28,11 @@ func (j Job) checkRange(inputs []*sampled, high float64) error {
 	if len(j.Range) > 0 {
 		return nil
 	}
+	someData := slices.ContainsFunc(inputs, func(s *sampled) bool { return s.magnitude > 0 })
 	for _, s := range inputs {
+		if someData && math.IsNaN(s.magnitude) && len(s.sorted[0]) > 500 {
+			return fmt.Errorf("%s holds only 0, which looks like a fill value: give --nodata 0, or give the data's --range", s.Path)
+		}
 		for band, values := range s.sorted {
 			for _, ends := range [][2]float64{{quantile(values, 0), quantile(values, 0.002)}, {quantile(values, 1), quantile(values, 0.998)}} {
 				if fill := ends[0]; fill == ends[1] && math.Abs(fill) > 2.5*high && len(values) > 500 {
@@ -53,31 +58,40 @@ func checkScales(inputs []*sampled) error {
 	return cmp.Or(errs...)
 }
 
-// checkOffsets does the same for offsets.
-func checkOffsets(inputs []*sampled, low, high float64) error {
+// checkOffsets does the same for offsets, given the width and the top of the range. It names every pair at fault.
+func checkOffsets(inputs []*sampled, span, high float64) error {
 	fine1, coarse1, fine2, coarse2 := inputs[0], inputs[1], inputs[2], inputs[3]
-	least := leastOffset * (high - low)
-	errs := []error{sameOffset(fine1, least, math.Inf(1), coarse1), sameOffset(fine2, least, math.Inf(1), coarse2)}
-	// Between dates, any one band may truly change by as much.
-	if fine1.Bands() > 1 {
-		errs = append(errs, sameOffset(coarse2, least, largestOffset*high, coarse1))
+	least := leastOffset * span
+	sameDate := offset{least / 2, least, math.Inf(1)}
+	faults := slices.Concat(sameDate.find(fine1, coarse1), sameDate.find(fine2, coarse2))
+	// Between dates, any one band may truly change by as much. Seasons part the pairs more than they part a date from both.
+	if len(faults) == 0 && fine1.Bands() > 1 {
+		faults = offset{least, least, largestOffset * high}.find(coarse2, coarse1)
 		for _, date := range inputs[estarfm.FirstDate:] {
-			errs = append(errs, sameOffset(date, least, largestOffset*high, coarse1, coarse2))
+			faults = append(faults, offset{least / 2, least, largestOffset * high}.find(date, coarse1, coarse2)...)
 		}
 	}
-	return cmp.Or(errs...)
+	if len(faults) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s, so their offsets seem to differ: %s. If the difference is real, give either file's units as they are",
+		strings.Join(faults, ", and "), unitsAdvice)
 }
 
 func sameScale(a, b *sampled, widestRatio float64) error {
-	if ratio := a.magnitude / b.magnitude; ratio > widestRatio || ratio < 1/widestRatio {
-		return fmt.Errorf("%s holds values of about %.4g and %s of about %.4g, so their scales differ: %s", a.Path, a.magnitude, b.Path, b.magnitude, unitsAdvice)
+	if ratio := a.magnitude / b.magnitude; (ratio > widestRatio || ratio < 1/widestRatio) && (!a.stated || !b.stated) {
+		return fmt.Errorf("%s holds values of about %.4g and %s of about %.4g, so their scales differ: %s. If the difference is real, give both files' units as they are",
+			a.Path, a.magnitude, b.Path, b.magnitude, unitsAdvice)
 	}
 	return nil
 }
 
-// sameOffset fails if every band of s is above all the others, or every band below, by an amount between least and most.
-func sameOffset(s *sampled, least, most float64, others ...*sampled) error {
-	var gaps []float64
+// offset bounds the gaps that are taken for one: the least in each band and on average, and the most.
+type offset struct{ each, mean, most float64 }
+
+// find describes the offset, if every band of s is above all the others or every band below.
+func (o offset) find(s *sampled, others ...*sampled) []string {
+	var mean float64
 	for band := range s.values {
 		nearest := math.Inf(1)
 		for _, other := range others {
@@ -89,12 +103,15 @@ func sameOffset(s *sampled, least, most float64, others ...*sampled) error {
 				nearest = gap
 			}
 		}
-		if gaps = append(gaps, nearest); math.Abs(nearest) < least || math.Abs(nearest) > most || nearest*gaps[0] < 0 {
+		if math.Abs(nearest) < o.each || math.Abs(nearest) > o.most || nearest*mean < 0 {
 			return nil
 		}
+		mean += nearest / float64(s.Bands())
 	}
-	return fmt.Errorf("every band of %s is about %+.4g from %s, so their offsets seem to differ: %s. If the difference is real, give either file's units as they are",
-		s.Path, gaps[0], others[0].Path, unitsAdvice)
+	if math.Abs(mean) < o.mean {
+		return nil
+	}
+	return []string{fmt.Sprintf("the bands of %s are about %+.4g from %s", s.Path, mean, others[0].Path)}
 }
 
 func medianGap(a, b *sampled, band int) float64 {

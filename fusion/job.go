@@ -2,15 +2,16 @@
 package fusion
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
 	"elasticd.io/elasticd/fusion/estarfm"
 	"elasticd.io/elasticd/fusion/raster"
-	"elasticd.io/elasticd/internal/atomicfile"
 	"elasticd.io/elasticd/internal/progress"
 )
 
@@ -70,6 +71,15 @@ func (j Job) Run(ctx context.Context, done func(Report)) error {
 			return err
 		}
 	}
+	if !j.Shard.Whole() {
+		return nil
+	}
+	// Only receipts are left.
+	for _, date := range j.Dates {
+		if err := os.RemoveAll(raster.PartsFolder(date.Out)); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -88,16 +98,15 @@ func (j Job) check() error {
 			return fmt.Errorf("--units names %s, which is no input: spell it as the input is spelt", path)
 		}
 	}
-	for i, date := range j.Dates {
-		if slices.ContainsFunc(j.Dates[:i], func(other Date) bool { return filepath.Clean(other.Out) == filepath.Clean(date.Out) }) {
+	var outputs []string
+	for _, date := range j.Dates {
+		if slices.ContainsFunc(outputs, func(other string) bool { return filepath.Clean(other) == filepath.Clean(date.Out) }) {
 			return fmt.Errorf("two dates would both be written to %s: give each its own --out", date.Out)
 		}
-		if err := atomicfile.Check(date.Out, inputs...); err != nil {
-			return err
-		}
+		outputs = append(outputs, date.Out)
 	}
 	_, _, err := j.Format.Range()
-	return err
+	return cmp.Or(raster.CheckOutputs(inputs, outputs...), err)
 }
 
 func (j Job) run(ctx context.Context, done func(Report)) error {
@@ -132,6 +141,9 @@ func (j Job) run(ctx context.Context, done func(Report)) error {
 	for i, parts := range outputs {
 		if j.Shard.Whole() {
 			if err := parts.Merge(ctx, j.step("writing")); err != nil {
+				return err
+			}
+			if err := parts.LeaveReceipt(); err != nil {
 				return err
 			}
 		}

@@ -68,7 +68,7 @@ func (j Job) savedSurvey() string {
 		return ""
 	}
 	key := fmt.Sprint(j.sources(), j.Range, j.Background, j.Units)
-	for _, path := range j.paths() {
+	for _, path := range raster.Sources(j.paths()...) {
 		info, err := os.Stat(path)
 		if err != nil || strings.EqualFold(filepath.Ext(path), ".vrt") {
 			return ""

@@ -13,8 +13,11 @@ import (
 	"elasticd.io/elasticd/fusion/raster"
 )
 
-// wholeReflectance is a reflectance of 1, as most integer products store it.
-const wholeReflectance = 10000
+const (
+	// wholeReflectance is a reflectance of 1, as most integer products store it.
+	wholeReflectance = 10000
+	usualReflectance = 0.2
+)
 
 // calibration brings all inputs to the model's units: those of the first fine image, less any offset. Whole
 // numbers then stay whole.
@@ -95,23 +98,21 @@ func (j Job) sample(files []*raster.File, pixels [][]float32) (inputs []*sampled
 
 func (j Job) calibrate(files []*raster.File, pixels [][]float32) (calibration, error) {
 	inputs := j.sample(files, pixels)
-	// Beside a tagged file, one with no tags holds reflectance in either of the usual ways.
-	if at := slices.IndexFunc(inputs, (*sampled).tagged); at >= 0 {
-		for _, s := range inputs {
-			if !s.tagged() && s.magnitude > math.Sqrt(wholeReflectance)*inputs[at].magnitude {
-				s.setUnits(slices.Repeat([]raster.Units{{Scale: 1.0 / wholeReflectance}}, s.Bands()))
-			}
-		}
-	}
+	guessUntagged(inputs)
 	low, high := plausibleRange(inputs[:estarfm.FirstDate])
-	if err := cmp.Or(checkScales(inputs), j.checkRange(inputs, high), checkOffsets(inputs, low, high)); err != nil {
-		return calibration{}, err
-	}
+	// A narrow --range does not bring the sensors any closer.
+	span, top := high-low, high
 	if len(j.Range) > 0 {
 		low, high = j.Range[0], j.Range[1]
 	}
+	if err := cmp.Or(checkScales(inputs), j.checkRange(inputs, high), checkOffsets(inputs, max(span, high-low), max(top, high))); err != nil {
+		return calibration{}, err
+	}
 	step := math.Abs(inputs[0].units[0].Scale)
 	c := calibration{Step: step, Stored: inputs[0].units, Low: low / step, High: high / step}
+	if !inputs[0].tagged() {
+		c.Stored = inputs[0].Units
+	}
 	for _, s := range inputs {
 		var units []raster.Units
 		for _, u := range s.units {
@@ -120,6 +121,27 @@ func (j Job) calibrate(files []*raster.File, pixels [][]float32) (calibration, e
 		c.Units = append(c.Units, units)
 	}
 	return c, nil
+}
+
+// guessUntagged takes a file with no tags, beside a tagged one, for reflectance in either of the usual ways.
+func guessUntagged(inputs []*sampled) {
+	if !slices.ContainsFunc(inputs, (*sampled).tagged) {
+		return
+	}
+	// A wholly cloudy file has no magnitude.
+	typical := usualReflectance
+	if at := slices.IndexFunc(inputs, func(s *sampled) bool { return s.tagged() && s.magnitude > 0 }); at >= 0 {
+		typical = inputs[at].magnitude
+	}
+	for _, s := range inputs {
+		magnitude := s.magnitude
+		if math.IsNaN(magnitude) && (s.Type == godal.Int16 || s.Type == godal.UInt16) {
+			magnitude = usualReflectance * wholeReflectance
+		}
+		if !s.tagged() && magnitude > math.Sqrt(wholeReflectance)*typical {
+			s.setUnits(slices.Repeat([]raster.Units{{Scale: 1.0 / wholeReflectance}}, s.Bands()))
+		}
+	}
 }
 
 // plausibleRange looks at the pairs alone, so that a date comes out the same with or without others.

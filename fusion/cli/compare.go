@@ -14,7 +14,6 @@ import (
 
 	"elasticd.io/elasticd/fusion/compare"
 	"elasticd.io/elasticd/fusion/raster"
-	"elasticd.io/elasticd/internal/atomicfile"
 )
 
 func compareCommand(s *shared) *cobra.Command {
@@ -43,7 +42,7 @@ func compareCommand(s *shared) *cobra.Command {
 			predicted, truth := raster.Converted(files[0], files[0].Units), raster.Converted(matched, units)
 			shown, err := shownBands(rgb, files[0].Names)
 			if err == nil && picture != "" {
-				err = atomicfile.Check(picture, paths...)
+				err = raster.CheckOutputs(paths, picture)
 			}
 			if err != nil {
 				return err

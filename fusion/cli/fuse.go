@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"elasticd.io/elasticd/fusion"
 	"elasticd.io/elasticd/fusion/raster"
@@ -16,6 +18,7 @@ import (
 func fuseCommand(s *shared) *cobra.Command {
 	var job fusion.Job
 	var coarse, clouds, outs, units []string
+	var takeWords func() error
 	cmd := &cobra.Command{
 		Use:   "fuse",
 		Short: "Predict the fine image for dates that have only a coarse one",
@@ -25,8 +28,11 @@ Images are any GDAL rasters with the same bands. All are warped onto the grid of
 An interrupted run resumes when it is started again.`,
 		Example: `  pestarfm fuse --fine1 f1.tif --coarse1 c1.tif --fine2 f2.tif --coarse2 c2.tif --coarse july.tif --out fused.tif
   pestarfm fuse --fine1 f1.tif --coarse1 c1.tif --fine2 f2.tif --coarse2 c2.tif --coarse modis/*.tif --out 'fused-{}.tif'`,
-		RunE: func(cmd *cobra.Command, globbed []string) (err error) {
-			if job.Dates, err = datesOf(append(coarse, globbed...), clouds, outs); err != nil {
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if err := takeWords(); err != nil {
+				return err
+			}
+			if job.Dates, err = datesOf(coarse, clouds, outs); err != nil {
 				return err
 			}
 			if job.Units, err = parseUnits(units); err != nil {
@@ -54,7 +60,42 @@ An interrupted run resumes when it is started again.`,
 	flags.Var(&job.Shard, "shard", "do only this share, and leave it for pestarfm merge")
 	addFormatFlags(cmd, &job.Format)
 	require(cmd, "fine1", "coarse1", "fine2", "coarse2", "coarse", "out")
+	takeWords = keepWordsWithFlags(flags, map[string]*[]string{"coarse": &coarse, "clouds": &clouds})
 	return cmd
+}
+
+// keepWordsWithFlags gives the words that follow a flag's value, as from a wildcard, to that flag's list, and refuses
+// them after any other flag. The function that it returns does so for the last flag.
+func keepWordsWithFlags(flags *pflag.FlagSet, lists map[string]*[]string) func() error {
+	var last string
+	var taken int
+	var stray error
+	take := func() error {
+		words := flags.Args()[taken:]
+		if taken += len(words); lists[last] != nil {
+			*lists[last] = append(*lists[last], words...)
+		} else if len(words) > 0 && stray == nil {
+			stray = fmt.Errorf("%s belongs to no flag: only --coarse and --clouds take several files; stack bands with gdalbuildvrt -separate", words[0])
+		}
+		return stray
+	}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		flag.Value = watched{flag.Value, func() { _, last = take(), flag.Name }}
+		// Help hides an empty default only for the types that it knows.
+		flag.DefValue = strings.TrimSuffix(flag.DefValue, "[]")
+	})
+	return take
+}
+
+// watched is a flag's value that tells when it is about to be set.
+type watched struct {
+	pflag.Value
+	before func()
+}
+
+func (w watched) Set(text string) error {
+	w.before()
+	return w.Value.Set(text)
 }
 
 func datesOf(coarse, clouds, outs []string) (dates []fusion.Date, err error) {
@@ -103,12 +144,25 @@ func describe(r fusion.Report, share raster.Shard) string {
 	text := fmt.Sprintf("%s: %s from both pairs, %s from one, %s nodata; plausible range %.6g to %.6g",
 		r.Out, percent(r.FromBoth), percent(r.FromOne), percent(r.Pixels-r.FromBoth-r.FromOne), r.Low, r.High)
 	if !share.Whole() {
-		text = fmt.Sprintf("%s: shard %s is done; once all are, run: pestarfm merge %s", r.Out, share, r.Out)
+		text = fmt.Sprintf("%s: shard %s is done; once all are, run: pestarfm merge %s", r.Out, share, asArgument(r.Out))
 	}
 	if r.Resumed > 0 {
 		text += fmt.Sprintf(" (%d tiles were done already)", r.Resumed)
 	}
 	return text
+}
+
+var plainPath = regexp.MustCompile(`^[\w./+-]+$`)
+
+// asArgument is a path as it must be typed in a shell.
+func asArgument(path string) string {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	if plainPath.MatchString(path) {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }
 
 func mergeCommand(s *shared) *cobra.Command {

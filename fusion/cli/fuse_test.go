@@ -99,7 +99,7 @@ func TestInputsAsUsersHaveThem(t *testing.T) {
 	d.near("got.tif", 1e4, "want.tif", 0.1)
 	d.edit("fine2.tif", "sentinel.tif", raster.Format{}, linear(1, 1000))
 	fuse("--fine2 sentinel.tif --units ./sentinel.tif=0.0001,-0.1")
-	d.same("got.tif", 1e4, "want.tif", 0.01)
+	d.same("got.tif", 1, "want.tif", 0.01)
 
 	for name, switches := range map[string]string{"envi.img": "-of ENVI", "order.vrt": "-b 3 -b 1 -b 2", "wide.tif": "-srcwin -20 -5 300 200", "double.tif": "-ot Float64"} {
 		d.gdal("fine2.tif", name, switches)

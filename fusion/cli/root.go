@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"elasticd.io/elasticd/fusion/raster"
-	"elasticd.io/elasticd/internal/atomicfile"
 	"elasticd.io/elasticd/internal/progress"
 )
 
@@ -74,7 +73,7 @@ func (o *output) addFlags(cmd *cobra.Command) {
 }
 
 func (o *output) write(cmd *cobra.Command, s *shared, img raster.Image, inputs ...string) error {
-	if err := atomicfile.Check(o.path, inputs...); err != nil {
+	if err := raster.CheckOutputs(inputs, o.path); err != nil {
 		return err
 	}
 	return raster.Write(cmd.Context(), img, o.path, o.format, s.step("writing"))

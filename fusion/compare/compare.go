@@ -4,6 +4,7 @@ package compare
 import (
 	"context"
 	"errors"
+	"fmt"
 	"image"
 	"math"
 	"slices"
@@ -37,6 +38,9 @@ func Images(ctx context.Context, predicted, truth raster.Image, opts raster.Opti
 	if !slices.ContainsFunc(sums, func(s pairSums) bool { return s.count > 0 }) {
 		return nil, errors.New("the images have no valid pixel in common: check with gdalinfo that they overlap")
 	}
+	if err := sameScale(sums); err != nil {
+		return nil, err
+	}
 	similarity, err := means(ctx, ssim(sums).On(both), opts)
 	var scores []Score
 	for band, s := range sums {
@@ -46,6 +50,19 @@ func Images(ctx context.Context, predicted, truth raster.Image, opts raster.Opti
 		})
 	}
 	return scores, err
+}
+
+// sameScale refuses images that no prediction could leave so far apart, such as 0 to 1 beside 0 to 10000.
+func sameScale(bands []pairSums) error {
+	const widestRatio = 100
+	all := noPairs
+	for _, band := range bands {
+		all.add(band)
+	}
+	if x, y := math.Sqrt(all.xx/all.count), math.Sqrt(all.yy/all.count); min(x, y) > 0 && max(x, y) > widestRatio*min(x, y) {
+		return fmt.Errorf("their values are about %.4g and %.4g, so their scales differ: tag each with gdal_edit.py -scale and -offset", x, y)
+	}
+	return nil
 }
 
 // pairSums are over predicted values x and true values y. Least and most are of y.
@@ -80,7 +97,8 @@ func ssim(bands []pairSums) raster.Operator {
 		type sums struct{ x, y, squares, xy float64 }
 		columns := make([]sums, in.Rect.Dx())
 		for band, whole := range bands {
-			c1, c2 := math.Pow(0.01*(whole.most-whole.least), 2), math.Pow(0.03*(whole.most-whole.least), 2)
+			span := whole.most - whole.least
+			c1, c2 := 0.01*0.01*span*span, 0.03*0.03*span*span
 			for row := out.Rect.Min.Y; row < out.Rect.Max.Y; row++ {
 				clear(columns)
 				for near := row - reach; near <= row+reach; near++ {
