@@ -1,6 +1,6 @@
 # Only the reference jobs link GDAL. Everything else is static.
 export CGO_ENABLED := 0
-JOBS := ./fusion/... ./cmd/pestarfm
+JOBS := ./fusion/... ./walkability/... ./cmd/pestarfm ./cmd/walkability
 CONTROL_PLANE = $(filter-out $(shell $(GO_PACKAGES) $(JOBS)),$(shell $(GO_PACKAGES) ./...))
 GO_PACKAGES := go list -e -find -f '{{.Dir}}'
 WITH_GDAL := CGO_ENABLED=1
