@@ -13,13 +13,16 @@ SHELL_SCRIPTS = $(shell grep -rlIE '^.!/bin/(ba)?sh' . --exclude-dir=.git --excl
 # One lab at a time, since tests measure CPU; never cached, since Go cannot see what a lab depends on.
 LAB_TEST := go test -C e2e -p 1 -count 1 -timeout 45m
 
-.PHONY: build jobs gdal generate lint test e2e demo bench lab
+.PHONY: build jobs package gdal generate lint test e2e demo bench lab
 
 build: jobs
 	go build -o bin/ ./cmd/elastic...
 
 jobs: gdal
 	$(WITH_GDAL) go build -o bin/ $(filter ./cmd/%,$(JOBS))
+
+package: jobs
+	go run -C e2e ./cmd/package
 
 gdal:
 	@.ci/install-packages gdal-config=libgdal-dev pkg-config=pkgconf g++=g++
@@ -39,19 +42,19 @@ lint: gdal
 	$(LINTERS)/ruff check --no-cache .
 	$(LINTERS)/ruff format --no-cache --check .
 
-test: gdal
+test: package
 	go test $(CONTROL_PLANE)
 	$(WITH_GDAL) go test $(JOBS)
 	$(LAB_TEST) ./...
 
 # Leaves out the lab's own tests, which would boot one more lab whatever RUN says.
-e2e:
+e2e: package
 	$(LAB_TEST) -v -run '$(value RUN)' $$(go list -C e2e ./... | grep -v /e2e/lab)
 
 demo:
 	@go run -C e2e ./cmd/demo
 
-bench: $(if $(filter fusion% walkability%,$(NAME)),jobs)
+bench: $(if $(filter fusion% walkability%,$(NAME)),jobs) $(if $(filter walkability-class,$(NAME)),package)
 	@.ci/install-packages gdal_translate=gdal-bin
 	@go run -C e2e ./cmd/bench $(NAME)
 
