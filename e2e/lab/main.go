@@ -34,6 +34,8 @@ type Options struct {
 	OpenStackOnly bool
 	// MetricsServer installs metrics-server for StartMetricsServer. The first time, that takes minutes.
 	MetricsServer bool
+	// Docker gives servers the service docker, which `systemctl start docker` starts.
+	Docker bool
 	// SkipProduct does not build elasticd, elasticctl and elasticd-agent.
 	SkipProduct bool
 }
@@ -72,6 +74,7 @@ func dispatch(options Options, run func(*Lab) int) (int, error) {
 		Kubernetes:    !options.OpenStackOnly,
 		Product:       !options.OpenStackOnly && !options.SkipProduct,
 		MetricsServer: options.MetricsServer,
+		Docker:        options.Docker,
 	})
 	if err != nil {
 		return 0, err

@@ -95,7 +95,7 @@ func createCgroups(milliCPU int64) error {
 
 func writeImage(server control.Server, address netip.Addr) error {
 	// A host that is a node itself must not lend its configuration or identity.
-	for _, folder := range []string{"/etc/kubernetes", "/etc/containerd", "/etc/cni"} {
+	for _, folder := range []string{"/etc/kubernetes", "/etc/containerd", "/etc/cni", "/etc/docker"} {
 		if err := os.RemoveAll(folder); err != nil {
 			return err
 		}

@@ -163,6 +163,9 @@ func mountPrograms(state site.State, spec site.Spec) error {
 	for _, name := range []string{"kubelet", "containerd", "containerd-shim-runc-v2", "ctr"} {
 		sources["/usr/local/bin/"+name] = spec.Programs[name]
 	}
+	if _, err := os.Stat(hostRoot + spec.DockerDir); err == nil {
+		sources["/usr/local/libexec/docker"] = spec.DockerDir
+	}
 	// The host's own additions, such as another runc, are no part of the image.
 	if err := mount("tmpfs", "/usr/local", 0, "mode=755"); err != nil {
 		return err

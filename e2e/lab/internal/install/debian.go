@@ -28,6 +28,8 @@ var packages = []string{
 	"ca-certificates", "debian-archive-keyring", "prometheus", "nfs-ganesha", "nfs-ganesha-vfs", "rpcbind",
 	// For systemd-analyze, which checks the shipped units.
 	"systemd",
+	// For dockerd.
+	"libdevmapper1.02.1",
 }
 
 func installPackages() error {
@@ -93,6 +95,14 @@ func (i *installer) pasteFiles() error {
 	return ensureFolder(i.spec.PasteDir, "OpenStack's paste files", func(folder string) error {
 		refreshIndex()
 		return unpack(folder, nil, "heat-common", "nova-common", "glance-common")
+	})
+}
+
+// docker is unpacked too, so the host gets no engine and keeps any that it has.
+func (i *installer) docker() error {
+	return ensureFolder(i.spec.DockerDir, "Docker", func(folder string) error {
+		refreshIndex()
+		return unpack(folder, nil, "docker.io")
 	})
 }
 

@@ -18,6 +18,7 @@ type Needs struct {
 	Kubernetes    bool
 	Product       bool
 	MetricsServer bool
+	Docker        bool
 }
 
 type installer struct {
@@ -35,6 +36,7 @@ func Ensure(checkout string, needs Needs) (site.Spec, error) {
 		OpenStackOnly: !needs.Kubernetes,
 		Cache:         cache,
 		PasteDir:      filepath.Join(cache, "paste"),
+		DockerDir:     filepath.Join(cache, "docker"),
 		ProductDir:    filepath.Join(buildFolder(cache, checkout), "product"),
 		Programs:      map[string]string{"metrics-server": filepath.Join(cache, "bin", "metrics-server")},
 	}}
@@ -49,6 +51,7 @@ func Ensure(checkout string, needs Needs) (site.Spec, error) {
 		{"criu", needs.Kubernetes, i.criu},
 		{"kubernetes", needs.Kubernetes, i.kubernetes},
 		{"metrics-server", needs.MetricsServer, i.metricsServer},
+		{"docker", needs.Docker, i.docker},
 		{"labd", true, i.buildLab},
 		{"product", needs.Product, i.buildProduct},
 	}

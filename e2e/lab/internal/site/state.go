@@ -26,6 +26,8 @@ type Spec struct {
 	PasteDir string
 	// CRIUDir holds the unpacked packages of CRIU and its libraries.
 	CRIUDir string
+	// DockerDir holds the unpacked package of Docker, once a program has asked for it.
+	DockerDir string
 	// ProductDir holds the binaries built from the checkout.
 	ProductDir string
 	// Programs maps names such as kubelet to paths without symbolic links.
