@@ -27,12 +27,13 @@ type benchmark struct {
 type samples struct{ ours, baseline []float64 }
 
 var benchmarks = map[string]benchmark{
-	"batch":        {unit: "s", virtual: true, run: queue},
-	"fusion":       {unit: "cpu-s", virtual: true, run: fusion},
-	"fusion-large": {unit: "s", virtual: true, run: paperScene},
-	"migration":    {unit: "s", run: migration},
-	"reaction":     {unit: "s", needs: lab.Options{MetricsServer: true}, run: reaction},
-	"scale-out":    {unit: "s", needs: lab.Options{OpenStackOnly: true}, run: scaleOut},
+	"batch":             {unit: "s", virtual: true, run: queue},
+	"fusion":            {unit: "cpu-s", virtual: true, run: fusion},
+	"fusion-large":      {unit: "s", virtual: true, run: paperScene},
+	"migration":         {unit: "s", run: migration},
+	"reaction":          {unit: "s", needs: lab.Options{MetricsServer: true}, run: reaction},
+	"scale-out":         {unit: "s", needs: lab.Options{OpenStackOnly: true}, run: scaleOut},
+	"walkability-class": {unit: "s", needs: lab.Options{MetricsServer: true}, run: class},
 }
 
 func main() {
