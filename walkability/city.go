@@ -67,8 +67,9 @@ const hectare, squareKilometre = 1e4, 1e6
 
 // NewIndex builds the graph and the spatial indexes.
 func NewIndex(city *City) (*Index, error) {
-	x := &Index{City: city, network: network.New(city.Roads, city.EndsOnly), centre: orb.MultiLineString(city.Roads).Bound().Center()}
-	for _, bound := range []orb.Bound{orb.MultiLineString(city.Roads).Bound(), BoundOf(city.Zones), BoundOf(city.Plots), BoundOf(city.Parcels)} {
+	roads := boundOf(city.Roads)
+	x := &Index{City: city, network: network.New(city.Roads, city.EndsOnly), centre: roads.Center()}
+	for _, bound := range []orb.Bound{roads, boundOf(city.Zones), boundOf(city.Plots), boundOf(city.Parcels)} {
 		if far := max(planar.Distance(bound.Min, x.centre), planar.Distance(bound.Max, x.centre)); !bound.IsZero() && far > scan.Widest/2 {
 			return nil, fmt.Errorf("the layers reach %.0f km from the middle of the roads: cut them to one region", far/1000)
 		}
@@ -82,8 +83,8 @@ func NewIndex(city *City) (*Index, error) {
 	return x, nil
 }
 
-// BoundOf is zero for no shapes.
-func BoundOf[Shape interface{ Bound() orb.Bound }](shapes []Shape) (bound orb.Bound) {
+// boundOf is zero for no shapes.
+func boundOf[Shape interface{ Bound() orb.Bound }](shapes []Shape) (bound orb.Bound) {
 	for i, shape := range shapes {
 		if i == 0 {
 			bound = shape.Bound()

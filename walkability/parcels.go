@@ -29,10 +29,10 @@ func newParcelCache(x *Index) parcelCache {
 }
 
 // residential gives the area of those parcels that hold an address, whole and dissolved, and counts the addresses.
-func (c *parcelCache) residential(parcels []int32, lines scan.Lines) (area float64, addresses int) {
+func (c *parcelCache) residential(touched []int32, lines scan.Lines) (area float64, addresses int) {
 	c.homes.Clear()
 	var length float64
-	for _, id := range parcels {
+	for _, id := range touched {
 		p := c.parcel(id, lines)
 		for _, address := range p.addresses {
 			c.homes.Add(address)

@@ -18,25 +18,25 @@ type scale struct {
 	lines        scan.Lines
 	zones, plots *scan.Layer
 	// buffers has the spans of whole edges.
-	buffers map[int32][]scan.Span
+	buffers []scan.Piece
 	cached  int
 
 	// spans are the present neighbourhood's, if covered is true.
 	spans   []scan.Span
 	covered bool
 
-	union, edgeUnion scan.Union
-	scratch          []scan.Span
-	order            []int64
-	lengths          []int64
-	met              geo.Set
+	union   scan.Union
+	scratch []scan.Span
+	pieces  []scan.Piece
+	lengths []int64
+	met     geo.Set
 }
 
 func newScale(x *Index, fineness float64) *scale {
 	lines, areas := scan.Lines{Centre: x.centre, Spacing: 2 * x.Buffer / fineness}, max(len(x.Zones), len(x.Plots))
 	return &scale{
 		Index: x, lines: lines, zones: scan.NewLayer(lines, x.Zones, x.zoneIndex), plots: scan.NewLayer(lines, x.Plots, x.plotIndex),
-		buffers: map[int32][]scan.Span{}, lengths: make([]int64, areas), met: geo.NewSet(areas),
+		buffers: make([]scan.Piece, len(x.network.Edges)), lengths: make([]int64, areas), met: geo.NewSet(areas),
 	}
 }
 
@@ -47,35 +47,31 @@ func (s *scale) cover(reach network.Reach) []scan.Span {
 	if s.covered {
 		return s.spans
 	}
-	s.order = s.order[:0]
-	for i, edge := range reach.Whole {
-		s.order = append(s.order, int64(s.lines.Position(s.network.Edges[edge].Line[0]))<<32|int64(i))
+	s.pieces, s.scratch = s.pieces[:0], s.scratch[:0]
+	for _, edge := range reach.Whole {
+		s.pieces = append(s.pieces, s.bufferOf(edge))
 	}
-	for i, stretch := range reach.Cut {
-		s.order = append(s.order, int64(s.lines.Position(stretch[0]))<<32|int64(len(reach.Whole)+i))
+	for _, stretch := range reach.Cut {
+		before := len(s.scratch)
+		s.scratch = s.lines.Buffer(s.scratch, stretch.Line, s.Buffer)
+		s.pieces = append(s.pieces, s.lines.Piece(s.scratch[before:], stretch.Line))
 	}
-	slices.Sort(s.order)
-	for _, key := range s.order {
-		if i := int(int32(key)); i < len(reach.Whole) {
-			s.union.Add(s.bufferOf(reach.Whole[i]))
-		} else {
-			s.scratch = s.lines.Buffer(s.scratch[:0], reach.Cut[i-len(reach.Whole)], s.Buffer)
-			s.union.Add(s.scratch)
-		}
-	}
+	s.union.AddAll(s.pieces)
 	s.spans, s.covered = s.union.Take(s.spans[:0]), true
 	return s.spans
 }
 
-func (s *scale) bufferOf(edge int32) []scan.Span {
-	spans := s.buffers[edge]
-	if spans == nil {
-		s.scratch = s.lines.Buffer(s.scratch[:0], s.network.Edges[edge].Line, s.Buffer)
-		s.edgeUnion.Add(s.scratch)
-		spans = slices.Clone(s.edgeUnion.Take(s.scratch[:0]))
-		s.buffers[edge], s.cached = spans, s.cached+len(spans)+4
+func (s *scale) bufferOf(edge int32) scan.Piece {
+	if s.buffers[edge].Spans == nil {
+		line := s.network.Edges[edge].Line
+		spans := s.lines.Buffer(s.spans[:0], line, s.Buffer)
+		if len(line) > 2 {
+			s.union.Add(spans)
+			spans = s.union.Take(spans[:0])
+		}
+		s.buffers[edge], s.cached = s.lines.Piece(slices.Clone(spans), line), s.cached+len(spans)
 	}
-	return spans
+	return s.buffers[edge]
 }
 
 func (s *scale) measure(reach network.Reach, r *Result) {
@@ -97,7 +93,7 @@ func (s *scale) overlap(layer *scan.Layer, spans []scan.Span, shared func(id int
 // fineEnough is true if the neighbourhood, and its land of any category, are large beside the spacing. The mix is
 // of shares of that land, however little there is.
 func (s *scale) fineEnough(r *Result) bool {
-	const leastArea, leastLand = 10_000, 5000
+	const leastArea, leastLand = 10000, 5000
 	square := s.lines.Spacing * s.lines.Spacing
 	return r.Area >= leastArea*square && (len(s.Plots) == 0 || sum(r.LandUse) >= leastLand*square)
 }

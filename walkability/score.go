@@ -1,14 +1,20 @@
 package walkability
 
 import (
+	"slices"
+
 	"github.com/paulmach/orb"
 
 	"elasticd.io/elasticd/walkability/geo"
 	"elasticd.io/elasticd/walkability/network"
 )
 
-// mostCached bounds a scorer's memory, at about 12 bytes each.
-const mostCached = 8_000_000
+const (
+	// mostCached bounds a scorer's memory, at about 12 bytes each.
+	mostCached = 8_000_000
+	// onOutline lets what lies on the outline count, whichever way rounding falls.
+	onOutline = 1e-6
+)
 
 // Scorer scores origins on one goroutine. It caches what it learns of each road, so origins that are near each
 // other are best scored together. No result depends on the cache.
@@ -16,22 +22,31 @@ type Scorer struct {
 	*Index
 	walker *network.Walker
 	scales [len(finenesses)]*scale
-	// beside has what is within the buffer of each whole edge.
+	// beside has what is within the buffer of each edge.
 	beside []*surroundings
 	cached int
 
-	intersectionsMet, zonesMet, parcelsMet geo.Set
-	parcels                                parcelCache
+	met     [kinds]geo.Set
+	found   []int32
+	parcels parcelCache
 }
 
-// surroundings number the intersections, zones and parcels within the buffer of a road, by exact distance.
-type surroundings struct{ intersections, zones, parcels []int32 }
+// The kinds of thing that a neighbourhood has or has not, by exact distance.
+const (
+	intersections = iota
+	zones
+	parcels
+	kinds
+)
+
+// surroundings number the things of each kind that are within the buffer of an edge.
+type surroundings [kinds][]int32
 
 // Scorer makes one.
 func (x *Index) Scorer() *Scorer {
 	s := &Scorer{
 		Index: x, walker: x.network.Walker(),
-		intersectionsMet: geo.NewSet(len(x.intersections)), zonesMet: geo.NewSet(len(x.Zones)), parcelsMet: geo.NewSet(len(x.Parcels)),
+		met: [kinds]geo.Set{geo.NewSet(len(x.intersections)), geo.NewSet(len(x.Zones)), geo.NewSet(len(x.Parcels))},
 	}
 	s.forget()
 	return s
@@ -60,11 +75,11 @@ func (s *Scorer) Score(origin orb.Point, withOutline bool) Result {
 	r := Result{Status: NoPopulation, Stranded: reach.Stranded, CutShort: reach.CutShort, SnapDistance: start.Gap, ReachedLength: reach.Length}
 
 	s.meet(reach)
-	r.Connections, r.DensityZones = len(s.intersectionsMet.Members), len(s.zonesMet.Members)
-	for _, zone := range s.zonesMet.Members {
+	r.Connections, r.DensityZones = len(s.met[intersections].Members), len(s.met[zones].Members)
+	for _, zone := range s.met[zones].Members {
 		r.Status, r.AverageDensity = OK, r.AverageDensity+s.densities[zone]/float64(r.DensityZones)
 	}
-	r.ResidentialArea, r.Addresses = s.parcels.residential(s.parcelsMet.Members, s.scales[0].lines)
+	r.ResidentialArea, r.Addresses = s.parcels.residential(s.met[parcels].Members, s.scales[0].lines)
 
 	for _, scale := range s.scales {
 		scale.covered = false
@@ -82,51 +97,52 @@ func (s *Scorer) Score(origin orb.Point, withOutline bool) Result {
 
 // meet gathers all that is within the buffer of the reached roads.
 func (s *Scorer) meet(reach network.Reach) {
-	s.intersectionsMet.Clear()
-	s.zonesMet.Clear()
-	s.parcelsMet.Clear()
+	for kind := range s.met {
+		s.met[kind].Clear()
+	}
 	for _, edge := range reach.Whole {
-		if s.beside[edge] == nil {
-			s.beside[edge] = s.surroundingsOf(s.network.Edges[edge].Line, false)
-			s.cached += 8 + (len(s.beside[edge].intersections)+len(s.beside[edge].parcels))/3
+		for kind, near := range s.surroundingsOf(edge) {
+			for _, id := range near {
+				s.met[kind].Add(id)
+			}
 		}
-		s.add(s.beside[edge])
 	}
 	for _, stretch := range reach.Cut {
-		s.add(s.surroundingsOf(stretch, true))
-	}
-}
-
-func (s *Scorer) add(near *surroundings) {
-	for _, id := range near.intersections {
-		s.intersectionsMet.Add(id)
-	}
-	for _, id := range near.zones {
-		s.zonesMet.Add(id)
-	}
-	for _, id := range near.parcels {
-		s.parcelsMet.Add(id)
-	}
-}
-
-// surroundingsOf spares the test of what is already met, if only the new is wanted.
-func (s *Scorer) surroundingsOf(road orb.LineString, onlyNew bool) *surroundings {
-	// What lies on the outline counts, whichever way rounding falls.
-	reach := s.Buffer + 1e-6
-	around, near := road.Bound().Pad(reach), &surroundings{}
-	s.intersectionIndex.Search(around, func(id int32) {
-		if !(onlyNew && s.intersectionsMet.Has(id)) && geo.PointNear(road, s.intersections[id], reach) {
-			near.intersections = append(near.intersections, id)
+		for kind, near := range s.surroundingsOf(stretch.Edge) {
+			for _, id := range near {
+				if !s.met[kind].Has(id) && s.isNear(stretch.Line, kind, id) {
+					s.met[kind].Add(id)
+				}
+			}
 		}
-	})
-	areasNear := func(areas []orb.MultiPolygon, index *geo.Index, met *geo.Set, into *[]int32) {
+	}
+}
+
+func (s *Scorer) surroundingsOf(edge int32) *surroundings {
+	if s.beside[edge] != nil {
+		return s.beside[edge]
+	}
+	road, near := s.network.Edges[edge].Line, &surroundings{}
+	around := geo.Around(road, s.Buffer+onOutline)
+	for kind, index := range [kinds]*geo.Index{s.intersectionIndex, s.zoneIndex, s.parcelIndex} {
+		s.found = s.found[:0]
 		index.Search(around, func(id int32) {
-			if !(onlyNew && met.Has(id)) && geo.AreaNear(road, areas[id], reach) {
-				*into = append(*into, id)
+			if s.isNear(road, kind, id) {
+				s.found = append(s.found, id)
 			}
 		})
+		near[kind], s.cached = slices.Clone(s.found), s.cached+3+len(s.found)/3
 	}
-	areasNear(s.Zones, s.zoneIndex, &s.zonesMet, &near.zones)
-	areasNear(s.Parcels, s.parcelIndex, &s.parcelsMet, &near.parcels)
+	s.beside[edge] = near
 	return near
+}
+
+func (s *Scorer) isNear(road orb.LineString, kind int, id int32) bool {
+	switch kind {
+	case intersections:
+		return geo.PointNear(road, s.intersections[id], s.Buffer+onOutline)
+	case zones:
+		return geo.AreaNear(road, s.Zones[id], s.Buffer+onOutline)
+	}
+	return geo.AreaNear(road, s.Parcels[id], s.Buffer+onOutline)
 }

@@ -2,8 +2,11 @@
 package atomicfile
 
 import (
+	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 )
@@ -28,6 +31,21 @@ func Write(path, staging string, create func(temporary string) error) error {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	return os.Rename(temporary, path)
+}
+
+// Stream replaces the file with what write writes.
+func Stream(path string, write func(io.Writer) error) error {
+	return Write(path, filepath.Dir(path), func(temporary string) error {
+		file, err := os.Create(temporary)
+		if err != nil {
+			return err
+		}
+		buffered := bufio.NewWriterSize(file, 1<<16)
+		if err := cmp.Or(write(buffered), buffered.Flush(), file.Close()); err != nil {
+			return fmt.Errorf("writing %s: %w", path, cmp.Or(errors.Unwrap(err), err))
+		}
+		return nil
+	})
 }
 
 // Check says, before any work is done, why path cannot be written or would destroy one of the inputs.

@@ -172,7 +172,7 @@ func writeReports(cmd *cobra.Command, run *report.Run, outs []string, norms *wal
 	if saveNorms == "" {
 		return nil
 	}
-	return report.WriteFile(saveNorms, func(w io.Writer) error {
+	return atomicfile.Stream(saveNorms, func(w io.Writer) error {
 		encoder := json.NewEncoder(w)
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(norms)

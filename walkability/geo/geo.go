@@ -60,25 +60,36 @@ func PointNear(line orb.LineString, p orb.Point, reach float64) bool {
 	return false
 }
 
-// AreaNear is true if any of the area is within reach of the line.
-func AreaNear(line orb.LineString, area orb.MultiPolygon, reach float64) bool {
-	if planar.MultiPolygonContains(area, line[0]) {
-		return true
+// Around is the bound of a line and all within reach. It is several times as quick as orb's.
+func Around(line orb.LineString, reach float64) orb.Bound {
+	b := orb.Bound{Min: line[0], Max: line[0]}
+	for _, p := range line[1:] {
+		b = orb.Bound{Min: orb.Point{min(b.Min[0], p[0]), min(b.Min[1], p[1])}, Max: orb.Point{max(b.Max[0], p[0]), max(b.Max[1], p[1])}}
 	}
-	around := line.Bound().Pad(reach)
+	return b.Pad(reach)
+}
+
+// AreaNear is true if any of a valid area is within reach of the line.
+func AreaNear(line orb.LineString, area orb.MultiPolygon, reach float64) bool {
+	around, start, inside := Around(line, reach), line[0], false
 	for _, polygon := range area {
 		for _, ring := range polygon {
 			for i, b := range ring[1:] {
 				a := ring[i]
-				apart := a[0] < around.Min[0] && b[0] < around.Min[0] || a[0] > around.Max[0] && b[0] > around.Max[0] ||
-					a[1] < around.Min[1] && b[1] < around.Min[1] || a[1] > around.Max[1] && b[1] > around.Max[1]
-				if !apart && segmentNear(line, a, b, reach) {
+				if a[1] < around.Min[1] && b[1] < around.Min[1] || a[1] > around.Max[1] && b[1] > around.Max[1] {
+					continue
+				}
+				if beside := a[0] < around.Min[0] && b[0] < around.Min[0] || a[0] > around.Max[0] && b[0] > around.Max[0]; !beside && segmentNear(line, a, b, reach) {
 					return true
+				}
+				// A ray from inside crosses the rings an odd number of times.
+				if a[1] > start[1] != (b[1] > start[1]) && turn(a, b, start) > 0 == (b[1] > a[1]) {
+					inside = !inside
 				}
 			}
 		}
 	}
-	return false
+	return inside
 }
 
 // segmentNear leaves out the distance from b, where the ring's next segment starts.

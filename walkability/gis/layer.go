@@ -68,8 +68,13 @@ func readLayer(source, name string, wanted need, drivers ...string) (*layer, err
 	if strings.HasSuffix(strings.ToLower(path), ".zip") {
 		path = "/vsizip/" + path
 	}
+	config := []string{"CPL_TMPDIR=" + os.TempDir()}
+	if wanted.field == "" && !wanted.allFields {
+		// GDAL parses all GeoJSON once more just to learn its fields.
+		config = append(config, "OGR_GEOJSON_MAX_FEATURES_FIRST_PASS=1")
+	}
 	dataset, err := godal.Open(path, godal.VectorOnly(), godal.SiblingFiles(), godal.Drivers(drivers...), godal.SkipWarnings,
-		godal.ConfigOption("CPL_TMPDIR="+os.TempDir()))
+		godal.ConfigOption(config...))
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a whole GeoJSON, GeoPackage, Shapefile or other layer that GDAL reads: %s", name, strings.ReplaceAll(err.Error(), path, name))
 	}

@@ -4,20 +4,20 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
-	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/airbusgeo/godal"
 	"github.com/paulmach/orb"
 	"github.com/paulmach/orb/encoding/wkb"
-	"github.com/paulmach/orb/project"
 
 	"elasticd.io/elasticd/internal/atomicfile"
 )
 
-// Field is a column of a layer to write. Like is a string, an int or a float64, as its values are.
+// Field is a column of a layer to write. Like is "", 0 or 0.0, for values that are strings, ints or float64s.
 type Field struct {
 	Name string
 	Like any
@@ -27,10 +27,8 @@ type Field struct {
 type Features = iter.Seq2[orb.Geometry, []any]
 
 // Writable is true of a path that WriteLayer knows the format of.
-func Writable(path string) bool { return driverOf(path) != "" }
-
-func driverOf(path string) godal.DriverName {
-	return map[string]godal.DriverName{".geojson": godal.GeoJSON, ".json": godal.GeoJSON, ".gpkg": godal.GeoPackage}[strings.ToLower(filepath.Ext(path))]
+func Writable(path string) bool {
+	return slices.Contains([]string{".geojson", ".json", ".gpkg"}, strings.ToLower(filepath.Ext(path)))
 }
 
 // WriteLayer saves lines or polygons atomically: as a GeoPackage in their CRS, or as GeoJSON in longitude and latitude.
@@ -38,58 +36,50 @@ func WriteLayer(path, crs string, kind godal.GeometryType, fields []Field, featu
 	if !Writable(path) {
 		return fmt.Errorf("%s must end in .geojson or .gpkg", path)
 	}
-	target := crs
-	if driverOf(path) == godal.GeoJSON {
-		target = LonLat
-	}
-	p, err := newProjection(crs, target)
-	defer p.close()
-	if err != nil {
-		return err
+	if !strings.EqualFold(filepath.Ext(path), ".gpkg") {
+		return atomicfile.Stream(path, func(w io.Writer) error { return writeGeoJSON(w, crs, fields, features) })
 	}
 	return atomicfile.Write(path, filepath.Dir(path), func(temporary string) error {
-		return withSystem(target, func(system *godal.SpatialRef) error {
-			dataset, err := godal.CreateVector(driverOf(path), temporary)
+		return withSystem(crs, func(system *godal.SpatialRef) error {
+			dataset, err := godal.CreateVector(godal.GeoPackage, temporary)
 			if err != nil {
 				return err
 			}
-			w := writer{dataset: dataset, fields: fields, projection: p}
-			return cmp.Or(w.write(path, system, kind, features), dataset.Close(godal.SkipWarnings))
+			w := writer{dataset: dataset, fields: fields}
+			if err := cmp.Or(w.write(system, kind, features), dataset.Close(godal.SkipWarnings)); err != nil {
+				return fmt.Errorf("writing %s: %w", path, err)
+			}
+			return nil
 		})
 	})
 }
 
 type writer struct {
-	dataset    *godal.Dataset
-	fields     []Field
-	projection projection
-	layer      godal.Layer
+	dataset *godal.Dataset
+	fields  []Field
+	layer   godal.Layer
 	// handles are the same for every feature.
 	handles map[string]godal.Field
 }
 
-func (w *writer) write(path string, system *godal.SpatialRef, kind godal.GeometryType, features Features) (err error) {
+func (w *writer) write(system *godal.SpatialRef, kind godal.GeometryType, features Features) (err error) {
 	var definitions []godal.CreateLayerOption
 	for _, field := range w.fields {
-		fieldType := map[string]godal.FieldType{"string": godal.FTString, "int": godal.FTInt, "float64": godal.FTReal}[fmt.Sprintf("%T", field.Like)]
+		fieldType := map[any]godal.FieldType{"": godal.FTString, 0: godal.FTInt, 0.0: godal.FTReal}[field.Like]
 		definitions = append(definitions, godal.NewFieldDefinition(field.Name, fieldType))
 	}
 	if w.layer, err = w.dataset.CreateLayer("features", system, kind, definitions...); err != nil {
 		return err
 	}
-	batched := driverOf(path) == godal.GeoPackage
-	if batched {
-		err = w.dataset.StartTransaction()
+	if err := w.dataset.StartTransaction(); err != nil {
+		return err
 	}
 	for shape, values := range features {
-		if err = cmp.Or(err, w.add(shape, values)); err != nil {
-			return fmt.Errorf("writing %s: %w", path, err)
+		if err := w.add(shape, values); err != nil {
+			return err
 		}
 	}
-	if batched {
-		return w.dataset.CommitTransaction()
-	}
-	return nil
+	return w.dataset.CommitTransaction()
 }
 
 func (w *writer) add(shape orb.Geometry, values []any) error {
@@ -101,7 +91,7 @@ func (w *writer) add(shape orb.Geometry, values []any) error {
 	if w.handles == nil {
 		w.handles = feature.Fields()
 	}
-	errs := []error{w.setShape(feature, shape)}
+	errs := []error{setShape(feature, shape)}
 	for i, value := range values {
 		handle, made := w.handles[w.fields[i].Name]
 		if !made {
@@ -114,21 +104,20 @@ func (w *writer) add(shape orb.Geometry, values []any) error {
 	return errors.Join(append(errs, w.layer.CreateFeature(feature, godal.SkipWarnings))...)
 }
 
-func (w *writer) setShape(feature *godal.Feature, shape orb.Geometry) (err error) {
+// mended repairs a polygon: rounding can make the sides of a narrow gap touch.
+func mended(shape orb.Geometry) (orb.Geometry, error) {
+	if shape.Dimensions() < 2 {
+		return shape, nil
+	}
+	return repaired(shape)
+}
+
+func setShape(feature *godal.Feature, shape orb.Geometry) (err error) {
 	if shape == nil {
 		return nil
 	}
-	if w.projection.transform != nil {
-		const centimetre = 1e7
-		shape = project.Geometry(w.projection.apply(shape), func(p orb.Point) orb.Point {
-			return orb.Point{math.Round(p[0]*centimetre) / centimetre, math.Round(p[1]*centimetre) / centimetre}
-		})
-	}
-	// Rounding can make the sides of a narrow gap touch.
-	if shape.Dimensions() == 2 {
-		if shape, err = repaired(shape); err != nil {
-			return err
-		}
+	if shape, err = mended(shape); err != nil {
+		return err
 	}
 	geometry, err := godal.NewGeometryFromWKB(wkb.MustMarshal(shape), nil)
 	if err != nil {

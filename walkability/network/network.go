@@ -67,7 +67,7 @@ func New(roads []orb.LineString, endsOnly bool) *Network {
 		}
 		lines, ids = append(lines, road), append(ids, path)
 	}
-	n := &Network{index: &geo.Index{}}
+	n := &Network{Edges: make([]Edge, 0, len(lines)), nodes: make([]node, 0, len(lines)), index: &geo.Index{}}
 	nodeAt := func(road, i int) int32 {
 		v := &vertices[ids[road][i]]
 		if v.node < 0 {
@@ -83,6 +83,7 @@ func New(roads []orb.LineString, endsOnly bool) *Network {
 			}
 		}
 	}
+	n.linkNodes()
 	n.findPieces()
 	n.findBorder()
 	return n
@@ -94,9 +95,24 @@ func (n *Network) addEdge(line orb.LineString, from, to int32) {
 		length += planar.Distance(line[i], p)
 	}
 	n.Edges = append(n.Edges, Edge{line, length, [2]int32{from, to}})
-	n.nodes[from].arcs = append(n.nodes[from].arcs, arc{to, id, length})
-	n.nodes[to].arcs = append(n.nodes[to].arcs, arc{from, id, length})
-	n.index.Add(line.Bound(), id)
+	n.index.Add(geo.Around(line, 0), id)
+}
+
+// linkNodes lays all arcs out in one run of memory.
+func (n *Network) linkNodes() {
+	degrees, arcs := make([]int, len(n.nodes)), make([]arc, 2*len(n.Edges))
+	for _, edge := range n.Edges {
+		degrees[edge.ends[0]]++
+		degrees[edge.ends[1]]++
+	}
+	for i, degree := range degrees {
+		n.nodes[i].arcs, arcs = arcs[:0:degree], arcs[degree:]
+	}
+	for id, edge := range n.Edges {
+		for i, end := range edge.ends {
+			n.nodes[end].arcs = append(n.nodes[end].arcs, arc{edge.ends[1-i], int32(id), edge.Length})
+		}
+	}
 }
 
 func (n *Network) findPieces() {

@@ -10,12 +10,18 @@ import (
 type Reach struct {
 	// Whole are the edges that are reached from end to end, and Cut the reached stretches of others.
 	Whole  []int32
-	Cut    []orb.LineString
+	Cut    []Stretch
 	Length float64
 	// Stranded is true on a piece of network with less road than the walk would cover there and back.
 	Stranded bool
 	// CutShort is true if the walk meets a dead end from which it could have left the area that has roads.
 	CutShort bool
+}
+
+// Stretch is a part of an edge.
+type Stretch struct {
+	Edge int32
+	Line orb.LineString
 }
 
 // Walker is one goroutine's working memory.
@@ -58,7 +64,11 @@ func (w *Walker) Walk(start Start, distance float64) Reach {
 		[2]float64{first.Length - w.leftAt(first.ends[1]), first.Length})
 	for _, id := range w.touched.Members[1:] {
 		edge := &w.Edges[id]
-		w.cover(id, [2]float64{0, w.leftAt(edge.ends[0])}, [2]float64{edge.Length - w.leftAt(edge.ends[1]), edge.Length})
+		if ahead, behind := w.leftAt(edge.ends[0]), w.leftAt(edge.ends[1]); ahead+behind >= edge.Length {
+			w.reach.Whole, w.reach.Length = append(w.reach.Whole, id), w.reach.Length+edge.Length
+		} else {
+			w.cover(id, [2]float64{0, ahead}, [2]float64{edge.Length - behind, edge.Length})
+		}
 	}
 	return w.reach
 }
@@ -91,7 +101,7 @@ func (w *Walker) cover(id int32, stretches ...[2]float64) {
 		} else if to > from {
 			before := len(w.points)
 			w.points = geo.Stretch(w.points, edge.Line, from, to)
-			w.reach.Cut = append(w.reach.Cut, w.points[before:])
+			w.reach.Cut = append(w.reach.Cut, Stretch{id, w.points[before:]})
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"elasticd.io/elasticd/internal/atomicfile"
 	"elasticd.io/elasticd/internal/shard"
 	"elasticd.io/elasticd/walkability"
 )
@@ -47,7 +48,7 @@ func (p *Part) Save(path string) error {
 		return err
 	}
 	name := fmt.Sprintf("%d-of-%d", p.Shard.Index, p.Shard.Count)
-	return WriteFile(filepath.Join(PartsFolder(path), name), func(w io.Writer) error { return gob.NewEncoder(w).Encode(p) })
+	return atomicfile.Stream(filepath.Join(PartsFolder(path), name), func(w io.Writer) error { return gob.NewEncoder(w).Encode(p) })
 }
 
 // Merge joins all parts of the run whose first report is at path.

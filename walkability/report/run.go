@@ -2,12 +2,9 @@
 package report
 
 import (
-	"bufio"
-	"cmp"
 	"encoding/csv"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -57,23 +54,11 @@ func (r *Run) Write(path string, norms walkability.Norms) error {
 	case err != nil:
 		return err
 	case streets:
-		return WriteFile(path, func(w io.Writer) error { return r.writeMap(w, r.columns(norms)) })
+		return atomicfile.Stream(path, func(w io.Writer) error { return r.writeMap(w, r.columns(norms)) })
 	case outlines:
 		return r.writeLayer(path, r.columns(norms))
 	}
-	return WriteFile(path, func(w io.Writer) error { return r.writeCSV(w, r.columns(norms)) })
-}
-
-// WriteFile saves what write writes, atomically.
-func WriteFile(path string, write func(io.Writer) error) error {
-	return atomicfile.Write(path, filepath.Dir(path), func(temporary string) error {
-		file, err := os.Create(temporary)
-		if err != nil {
-			return err
-		}
-		buffered := bufio.NewWriterSize(file, 1<<16)
-		return cmp.Or(write(buffered), buffered.Flush(), file.Close())
-	})
+	return atomicfile.Stream(path, func(w io.Writer) error { return r.writeCSV(w, r.columns(norms)) })
 }
 
 func (r *Run) writeCSV(w io.Writer, columns columns) error {

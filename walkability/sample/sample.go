@@ -14,8 +14,8 @@ import (
 	"github.com/airbusgeo/godal"
 	"github.com/paulmach/orb"
 
+	"elasticd.io/elasticd/internal/atomicfile"
 	"elasticd.io/elasticd/walkability/gis"
-	"elasticd.io/elasticd/walkability/report"
 )
 
 const (
@@ -44,7 +44,7 @@ func Write(folder string, points int) error {
 		gis.WriteLayer(paths[0], crs, godal.GTLineString, nil, roads),
 		gis.WriteLayer(paths[1], crs, godal.GTMultiPolygon, []gis.Field{{Name: "population", Like: 0}}, eachBlock(population)),
 		gis.WriteLayer(paths[2], crs, godal.GTMultiPolygon, []gis.Field{{Name: "category", Like: ""}}, eachBlock(landUse)),
-		report.WriteFile(paths[3], func(w io.Writer) error { return writePoints(w, points) }),
+		atomicfile.Stream(paths[3], func(w io.Writer) error { return writePoints(w, points) }),
 	)
 }
 

@@ -20,17 +20,17 @@ type Layer struct {
 	tiles map[[2]int32]*tile
 	// recent spares most spans the map.
 	recent [8]*tile
-	// Size counts the pieces that it holds.
+	// Size counts the cuts that it holds.
 	Size int
 }
 
 type tile struct {
 	key  [2]int32
-	rows [1 << tileLineBits][]piece
+	rows [1 << tileLineBits][]cut
 }
 
-// piece is a span of one area, cut to the tile.
-type piece struct{ from, to, area int32 }
+// cut is a span of one area, as far as it is in the tile.
+type cut struct{ from, to, area int32 }
 
 // NewLayer takes valid areas, and their index.
 func NewLayer(lines Lines, areas []orb.MultiPolygon, index *geo.Index) *Layer {
@@ -66,18 +66,21 @@ func (l *Layer) tile(key [2]int32) *tile {
 	}
 	t := &tile{key: key}
 	from, to, first, end := key[0]<<tileUnitBits, (key[0]+1)<<tileUnitBits, key[1]<<tileLineBits, (key[1]+1)<<tileLineBits
-	corners := orb.MultiPoint{l.lines.place(from, first), l.lines.place(to, first), l.lines.place(from, end), l.lines.place(to, end)}
+	var corners orb.MultiPoint
+	for _, corner := range [...][2]int32{{from, first}, {to, first}, {from, end}, {to, end}} {
+		corners = append(corners, l.lines.place(float64(corner[0]), float64(corner[1])))
+	}
 	var spans []Span
 	l.index.Search(corners.Bound(), func(area int32) {
 		spans = l.lines.Fill(spans[:0], l.areas[area], first, end)
 		for _, s := range spans {
-			if p := (piece{max(s.From, from), min(s.To, to), area}); p.from < p.to {
+			if p := (cut{max(s.From, from), min(s.To, to), area}); p.from < p.to {
 				t.rows[s.Line-first] = append(t.rows[s.Line-first], p)
 			}
 		}
 	})
 	for _, row := range t.rows {
-		slices.SortFunc(row, func(a, b piece) int { return cmp.Compare(a.from, b.from) })
+		slices.SortFunc(row, func(a, b cut) int { return cmp.Compare(a.from, b.from) })
 		l.Size += cap(row) + 2
 	}
 	l.tiles[key] = t

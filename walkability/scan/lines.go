@@ -32,18 +32,25 @@ func (l Lines) project(p orb.Point) (along, across float64) {
 	return x*cos + y*sin, y*cos - x*sin
 }
 
-func (l Lines) place(along, line int32) orb.Point {
-	u, v := float64(along)/unitsPerMetre, float64(line)*l.Spacing
+func (l Lines) place(along, line float64) orb.Point {
+	u, v := along/unitsPerMetre, line*l.Spacing
 	return orb.Point{l.Centre[0] + u*cos - v*sin, l.Centre[1] + u*sin + v*cos}
 }
 
 // firstFrom is the first line at or past a distance across.
 func (l Lines) firstFrom(across float64) int32 { return int32(math.Ceil(across / l.Spacing)) }
 
-// Position orders points along the lines.
-func (l Lines) Position(p orb.Point) int32 {
-	along, _ := l.project(p)
-	return toUnits(along)
+// Piece is the spans of a path's buffer, and roughly how far along the lines they lie.
+type Piece struct {
+	Spans  []Span
+	middle int32
+}
+
+// Piece makes one.
+func (l Lines) Piece(spans []Span, path orb.LineString) Piece {
+	first, _ := l.project(path[0])
+	last, _ := l.project(path[len(path)-1])
+	return Piece{spans, toUnits((first + last) / 2)}
 }
 
 func toUnits(metres float64) int32 { return int32(math.RoundToEven(metres * unitsPerMetre)) }

@@ -27,7 +27,7 @@ func (l Lines) Outline(spans []Span, tolerance float64) orb.Polygon {
 	for first := range next {
 		var ring orb.Ring
 		for end := int32(first); next[end] >= 0; end, next[end] = next[end], -1 {
-			ring = append(ring, l.place(position(spans, int(end)), spans[end/2].Line))
+			ring = l.appendEnd(ring, spans, int(end), int(next[end]))
 		}
 		if len(ring) > 2 {
 			if ring = simplify.DouglasPeucker(tolerance).Ring(append(ring, ring[0])); len(ring) > 3 {
@@ -37,6 +37,17 @@ func (l Lines) Outline(spans []Span, tolerance float64) orb.Polygon {
 	}
 	slices.SortStableFunc(rings, func(a, b orb.Ring) int { return cmp.Compare(math.Abs(planar.Area(b)), math.Abs(planar.Area(a))) })
 	return rings
+}
+
+// appendEnd adds an end, and the way to the next if that is on the same line: the outline then turns somewhere
+// before the neighbouring line, and halfway is the best guess.
+func (l Lines) appendEnd(ring orb.Ring, spans []Span, end, next int) orb.Ring {
+	from, to, line := float64(position(spans, end)), float64(position(spans, next)), float64(spans[end/2].Line)
+	if ring = append(ring, l.place(from, line)); spans[end/2].Line != spans[next/2].Line {
+		return ring
+	}
+	ramp, halfway := math.Copysign(min(math.Abs(to-from)/2, 4*l.Spacing*unitsPerMetre), to-from), line+float64(end%2)-0.5
+	return append(ring, l.place(from+ramp, halfway), l.place(to-ramp, halfway))
 }
 
 func position(spans []Span, end int) int32 {

@@ -8,6 +8,7 @@ type Union struct {
 	open   []Span
 	first  int32
 	closed []Span
+	// starts and sorted are working memory.
 	starts []int32
 	sorted []Span
 }
@@ -31,6 +32,27 @@ func (u *Union) Add(spans []Span) {
 			u.closed = append(u.closed, *open)
 		}
 		*open = s
+	}
+}
+
+// AddAll deals the pieces into slots along the lines, and so takes them in roughly in order.
+func (u *Union) AddAll(pieces []Piece) {
+	const slots = 64
+	least, most := int64(math.MaxInt32), int64(math.MinInt32)
+	for _, p := range pieces {
+		least, most = min(least, int64(p.middle)), max(most, int64(p.middle))
+	}
+	// Each slot is a chain: its latest piece, counted from 1, and for each piece the one before.
+	var latest [slots]int32
+	u.starts = u.starts[:0]
+	for i, p := range pieces {
+		slot := (int64(p.middle) - least) * slots / (most - least + 1)
+		u.starts, latest[slot] = append(u.starts, latest[slot]), int32(i+1)
+	}
+	for _, i := range latest {
+		for ; i > 0; i = u.starts[i-1] {
+			u.Add(pieces[i-1].Spans)
+		}
 	}
 }
 
