@@ -119,7 +119,9 @@ func (r *Room) Deploy(ctx context.Context) error {
 }
 
 // Remove undoes Deploy.
-func (r *Room) Remove(ctx context.Context) error { return r.kustomize(ctx, "delete") }
+func (r *Room) Remove(ctx context.Context) error {
+	return r.kustomize(ctx, "delete", "--ignore-not-found")
+}
 
 func (r *Room) kustomize(ctx context.Context, args ...string) error {
 	return run(exec.CommandContext(ctx, r.Binary("kubectl"), append(args,

@@ -20,9 +20,9 @@ import (
 const (
 	classClients = 300
 	classRounds  = 3
-	// classCPUTarget suits the HPA to a burst. A small VM lets a worker use 120% of its request, so at
-	// this target the first full reading asks for the whole pool; at 70% it would ask for 2 workers.
-	classCPUTarget = 25
+	// classCPUTarget suits the HPA to a burst: even a reading that covers only part of it asks for the whole pool.
+	// A small VM lets a worker use 120% of its request, so the usual 70% would ask for 2 workers at most.
+	classCPUTarget = 10
 )
 
 // class times a class of clients who submit at once, while a worker and the broker are killed. The sides
