@@ -33,6 +33,7 @@ var benchmarks = map[string]benchmark{
 	"migration":         {unit: "s", run: migration},
 	"reaction":          {unit: "s", needs: lab.Options{MetricsServer: true}, run: reaction},
 	"scale-out":         {unit: "s", needs: lab.Options{OpenStackOnly: true}, run: scaleOut},
+	"walkability":       {unit: "cpu-s", virtual: true, run: walkabilityScore},
 	"walkability-class": {unit: "s", needs: lab.Options{MetricsServer: true}, run: class},
 }
 
