@@ -72,7 +72,7 @@ func deployment(name string) *appsv1.Deployment {
 
 // createPool leaves out the rig's taint, which the manifests do not tolerate. Each VM loads the image before it joins.
 func (r *Room) createPool(ctx context.Context, name string, flavor lab.Flavor, most int) error {
-	script, err := r.bootScript(name, "ctr --namespace=k8s.io images import --local "+sharedImage)
+	script, err := r.bootScript(name, "ctr --namespace=k8s.io images import "+sharedImage)
 	if err != nil {
 		return err
 	}
