@@ -13,6 +13,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
 )
 
 // Broker is NATS JetStream in this process.
@@ -48,7 +49,7 @@ func StartBroker(folder, address, token string) (*Broker, error) {
 	if b.server, err = server.NewServer(opts); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	complaints := fatalLog{make(chan string, 1)}
+	complaints := fatalLog{make(chan string, 1), &rate.Sometimes{Interval: time.Minute}}
 	b.server.SetLogger(complaints, false, false)
 	b.server.Start()
 	for started := time.Now(); !b.server.ReadyForConnections(50 * time.Millisecond); {
@@ -74,7 +75,11 @@ func (b *Broker) Stop() {
 }
 
 // fatalLog keeps the first reason why the broker cannot run, and passes on its errors.
-type fatalLog struct{ fatal chan string }
+type fatalLog struct {
+	fatal chan string
+	// refusals are thinned, since a worker with the wrong token tries twice a second.
+	refusals *rate.Sometimes
+}
 
 func (l fatalLog) Fatalf(format string, args ...any) {
 	select {
@@ -83,8 +88,12 @@ func (l fatalLog) Fatalf(format string, args ...any) {
 	}
 }
 
-func (fatalLog) Errorf(format string, args ...any) {
-	slog.Error("broker: " + fmt.Sprintf(format, args...))
+func (l fatalLog) Errorf(format string, args ...any) {
+	if text := "broker: " + fmt.Sprintf(format, args...); strings.Contains(text, "authentication error") {
+		l.refusals.Do(func() { slog.Error(text) })
+	} else {
+		slog.Error(text)
+	}
 }
 func (fatalLog) Warnf(string, ...any)   {}
 func (fatalLog) Noticef(string, ...any) {}

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -41,6 +42,8 @@ const lanes = len(laneEnds) + 1
 type Queue struct {
 	connection *nats.Conn
 	js         jetstream.JetStream
+	// refused is when the token last was. The connection forgets that during each new try.
+	refused atomic.Pointer[time.Time]
 
 	mu     sync.Mutex
 	cities map[string]*walkability.Index
@@ -66,15 +69,21 @@ func connect(url, token string, option nats.Option) (*Queue, error) {
 // Close ends the connection.
 func (q *Queue) Close() { q.connection.Close() }
 
+// ErrAway is in all that Ready says.
+var ErrAway = errors.New("there is no connection to the broker")
+
 // Ready says why the broker cannot be used just now.
 func (q *Queue) Ready() error {
 	if q.connection.IsConnected() {
 		return nil
 	}
 	if errors.Is(q.connection.LastError(), nats.ErrAuthorization) {
-		return errors.New("the broker refuses the token")
+		q.refused.Store(new(time.Now()))
 	}
-	return errors.New("the broker is not answering")
+	if at := q.refused.Load(); at != nil && time.Since(*at) < 5*time.Second {
+		return fmt.Errorf("%w: it refuses the token", ErrAway)
+	}
+	return fmt.Errorf("%w: it is not answering", ErrAway)
 }
 
 // Prepare makes what is missing in the broker, and stores the city. It gives the name that jobs know the city by.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -20,8 +19,9 @@ const mostDeliveries = 20
 // Work scores chunks on some threads until the context ends, and then finishes those that it has.
 func (q *Queue) Work(ctx context.Context, threads int) {
 	var running sync.WaitGroup
+	var trouble Trouble
 	for range threads {
-		running.Go(func() { (&worker{Queue: q}).run(ctx) })
+		running.Go(func() { (&worker{Queue: q}).run(ctx, &trouble) })
 	}
 	running.Wait()
 }
@@ -32,20 +32,16 @@ type worker struct {
 	scorer *walkability.Scorer
 }
 
-func (w *worker) run(ctx context.Context) {
-	for complaint := ""; ctx.Err() == nil; {
+func (w *worker) run(ctx context.Context, trouble *Trouble) {
+	for ctx.Err() == nil {
 		message, err := w.next(ctx)
 		if message != nil {
 			err = w.handle(context.WithoutCancel(ctx), message)
 		}
-		if err == nil {
-			complaint = ""
+		if trouble.Note(ctx, err); err == nil {
 			continue
 		}
-		if err.Error() != complaint && ctx.Err() == nil {
-			slog.Warn("waiting for the queue", "cause", err)
-		}
-		w.lanes, complaint = nil, err.Error()
+		w.lanes = nil
 		select {
 		case <-ctx.Done():
 		case <-time.After(250 * time.Millisecond):
