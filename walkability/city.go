@@ -69,9 +69,10 @@ const hectare, squareKilometre = 1e4, 1e6
 func NewIndex(city *City) (*Index, error) {
 	roads := boundOf(city.Roads)
 	x := &Index{City: city, network: network.New(city.Roads, city.EndsOnly), centre: roads.Center()}
-	for _, bound := range []orb.Bound{roads, boundOf(city.Zones), boundOf(city.Plots), boundOf(city.Parcels)} {
+	for i, bound := range []orb.Bound{roads, boundOf(city.Zones), boundOf(city.Plots), boundOf(city.Parcels)} {
 		if far := max(planar.Distance(bound.Min, x.centre), planar.Distance(bound.Max, x.centre)); !bound.IsZero() && far > scan.Widest/2 {
-			return nil, fmt.Errorf("the layers reach %.0f km from the middle of the roads: cut them to one region", far/1000)
+			return nil, fmt.Errorf("the %s reach %.0f km from the middle of the roads: remove any stray feature, and cut them to one region",
+				[]string{"roads", "population polygons", "land-use polygons", "parcels"}[i], far/1000)
 		}
 	}
 	for i, zone := range city.Zones {

@@ -1,9 +1,13 @@
 package walkability
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 )
 
 // Norm is a measure's mean and sample standard deviation.
@@ -45,8 +49,28 @@ func normOf(values []float64) Norm {
 	return Norm{Mean: mean}
 }
 
+// ParseNorms reads JSON that may have been edited, where a lost number would silently change every score.
+func ParseNorms(text []byte) (*Norms, error) {
+	unset := Norm{math.NaN(), math.NaN()}
+	n := &Norms{Connectivity: unset, Density: unset, Mix: unset}
+	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), n); err != nil {
+		return nil, err
+	}
+	if n.Origins < 2 {
+		return nil, errors.New("they must be of two origins or more")
+	}
+	for i, norm := range []Norm{n.Connectivity, n.Density, n.Mix} {
+		if !(norm.Mean >= 0 && norm.Deviation >= 0) {
+			return nil, fmt.Errorf("%s needs a mean and a deviation, each 0 or more", []string{"connectivity", "density", "landUseMix"}[i])
+		}
+	}
+	return n, nil
+}
+
 // Fit says why the norms cannot be used for a run by this method.
 func (n Norms) Fit(method Method) error {
+	// The order of the categories changes no score.
+	n.Method.Categories, method.Categories = slices.Sorted(slices.Values(n.Method.Categories)), slices.Sorted(slices.Values(method.Categories))
 	if !reflect.DeepEqual(n.Method, method) {
 		return fmt.Errorf("they were made with %+v, and this run has %+v: give it the same --distance, --buffer, --ends-only and --categories", n.Method, method)
 	}

@@ -188,10 +188,16 @@ func (r *Row) offer(take func(*Row) error) error {
 // Heading is the one that the column has here, in lower case with underscores.
 func (r *Row) Heading(column string) string { return plain(r.Header[r.places[column]]) }
 
-// Empty is true if the column has no value.
-func (r *Row) Empty(column string) bool {
-	return r.places[column] >= len(r.Fields) || r.Fields[r.places[column]] == ""
+// Field is a column's value, unchecked. It is empty if the row ends before it.
+func (r *Row) Field(column string) string {
+	if r.places[column] >= len(r.Fields) {
+		return ""
+	}
+	return r.Fields[r.places[column]]
 }
+
+// Empty is true if the column has no value.
+func (r *Row) Empty(column string) bool { return r.Field(column) == "" }
 
 // Text is a column's value, which must be there and be printable.
 func (r *Row) Text(column string) (string, error) {

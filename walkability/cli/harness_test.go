@@ -35,10 +35,12 @@ func newTown(t *testing.T, points int) desk {
 	return d
 }
 
-func (d desk) try(line string) (string, error) {
+func (d desk) try(line string) (string, error) { return d.tryWith(strings.Fields(line)) }
+
+func (d desk) tryWith(args []string, more ...string) (string, error) {
 	var out bytes.Buffer
 	cmd := cli.New()
-	cmd.SetArgs(strings.Fields(line))
+	cmd.SetArgs(append(args, more...))
 	cmd.SetOut(&out)
 	cmd.SetErr(&out)
 	err := cmd.ExecuteContext(d.Context())
@@ -89,6 +91,7 @@ func (d desk) write(path, text string) {
 // convert runs ogr2ogr.
 func (d desk) convert(from, to string, switches ...string) {
 	d.Helper()
+	godal.RegisterAll()
 	source, err := godal.Open(from, godal.VectorOnly())
 	d.must(err)
 	defer source.Close()

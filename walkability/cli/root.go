@@ -79,7 +79,7 @@ func sampleCommand() *cobra.Command {
 		Example: "  walkability sample town --points 3000",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := sample.Write(args[0], points); err != nil {
+			if err := sample.Write(cmd.Context(), args[0], points); err != nil {
 				return err
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "%s: roads.geojson, population.geojson, landuse.geojson and points.csv\n", args[0])
@@ -102,7 +102,7 @@ func allocateCommand() *cobra.Command {
 			if err := atomicfile.Check(out, gis.Path(a.Parcels), gis.Path(a.Points)); err != nil {
 				return err
 			}
-			patches, err := a.Write(out, warner(cmd))
+			patches, err := a.Write(cmd.Context(), out, warner(cmd))
 			if err == nil {
 				fmt.Fprintf(cmd.OutOrStdout(), "%s: %d polygons, with the field category\n", out, patches)
 			}

@@ -66,6 +66,9 @@ func (s *scoring) check() error {
 		if err != nil {
 			return err
 		}
+		if !s.shard.Whole() && filepath.Dir(out) != filepath.Dir(s.outs[0]) {
+			return fmt.Errorf("with --shard, %s and %s must be in one folder", s.outs[0], out)
+		}
 		s.opts.Outlines, s.streets = s.opts.Outlines || outlines, s.streets || streets
 	}
 	return cmp.Or(checkThreads(s.opts.Threads), checkOutputs(s.outs, s.saveNorms, append(s.sources.Paths(), gis.Path(s.points), s.norms)))
@@ -98,7 +101,7 @@ func (s *scoring) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	origins, err := frame.ReadOrigins(s.points, s.idField)
+	origins, err := frame.ReadOrigins(s.points, s.idField, warner(cmd))
 	if err != nil {
 		return err
 	}
@@ -127,9 +130,6 @@ func (s *scoring) run(cmd *cobra.Command) error {
 // savePart names the reports from the first one's folder, so that the parts can be moved.
 func (s *scoring) savePart(cmd *cobra.Command, part *report.Part, city *walkability.City, origins walkability.Origins) error {
 	for _, out := range s.outs {
-		if filepath.Dir(out) != filepath.Dir(s.outs[0]) {
-			return fmt.Errorf("with --shard, %s and %s must be in one folder", s.outs[0], out)
-		}
 		part.Outputs = append(part.Outputs, filepath.Base(out))
 	}
 	part.Recipe = report.RecipeOf(city, origins, part.Outputs, part.Norms)
@@ -148,9 +148,9 @@ func readNorms(path string, method walkability.Method) (*walkability.Norms, erro
 	if err != nil {
 		return nil, err
 	}
-	norms := &walkability.Norms{}
-	if err := json.Unmarshal(text, norms); err != nil || norms.Origins < 2 {
-		return nil, fmt.Errorf("%s does not hold the norms of two origins or more: make it with --save-norms", path)
+	norms, err := walkability.ParseNorms(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s does not hold norms, as --save-norms writes them: %w", path, err)
 	}
 	if err := norms.Fit(method); err != nil {
 		return nil, fmt.Errorf("the norms in %s do not fit: %w", path, err)
@@ -164,7 +164,7 @@ func writeReports(cmd *cobra.Command, run *report.Run, outs []string, norms *wal
 		norms = new(walkability.NormsOf(run.Method, run.Results))
 	}
 	for _, out := range outs {
-		if err := run.Write(out, *norms); err != nil {
+		if err := run.Write(cmd.Context(), out, *norms); err != nil {
 			return err
 		}
 	}

@@ -86,6 +86,7 @@ func TestTheServiceGivesTheCommandsFilesEvenAfterARestart(t *testing.T) {
 	url, stop := d.serve()
 	var form bytes.Buffer
 	writer := multipart.NewWriter(&form)
+	d.must(writer.WriteField("note", "before the file"))
 	file, _ := writer.CreateFormFile("points", "points.csv")
 	_, err := io.WriteString(file, d.read("points.csv"))
 	d.must(err)
@@ -104,6 +105,7 @@ func TestTheServiceGivesTheCommandsFilesEvenAfterARestart(t *testing.T) {
 		}
 	}
 	d.answers(200, "SQLite format 3", "GET", url+jobs[0]+"/scores.gpkg", "")
+	d.answers(404, `{"error":`, "GET", url+"/api/jobs", "")
 	d.answers(404, "scores.csv", "GET", url+jobs[0]+"/other.csv", "")
 }
 

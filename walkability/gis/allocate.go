@@ -1,6 +1,7 @@
 package gis
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -21,7 +22,7 @@ type Allocation struct {
 
 // Write gives each parcel the strongest category of the points in it, and drops those with none. Where parcels
 // overlap, the stronger has the land. It writes a polygon for each patch of one category, and counts them.
-func (a Allocation) Write(path string, warn func(string)) (patches int, err error) {
+func (a Allocation) Write(ctx context.Context, path string, warn func(string)) (patches int, err error) {
 	parcels, err := readLayer(a.Parcels, a.Parcels, needPolygons(""))
 	if err != nil {
 		return 0, err
@@ -51,7 +52,7 @@ func (a Allocation) Write(path string, warn func(string)) (patches int, err erro
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", a.Parcels, err)
 	}
-	return len(slices.Concat(land...)), WriteLayer(path, frame.CRS, godal.GTMultiPolygon, []Field{{"category", ""}}, func(yield func(orb.Geometry, []any) bool) {
+	return len(slices.Concat(land...)), WriteLayer(ctx, path, frame.CRS, godal.GTMultiPolygon, []Field{{"category", ""}}, func(yield func(orb.Geometry, []any) bool) {
 		for rank, area := range land {
 			for _, patch := range area {
 				if !yield(patch, []any{a.Priority[rank]}) {

@@ -47,26 +47,28 @@ func (s Sources) Load(warn func(string)) (*walkability.City, *Frame, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	roads.warnOfShapeless(needLines, warn)
 	city := &walkability.City{Method: s.Method, CRS: frame.CRS}
 	for _, part := range partsOfAll(roads.shapes) {
 		if line, ok := part.(orb.LineString); ok && len(line) > 1 {
 			city.Roads = append(city.Roads, line)
 		}
 	}
-	if err := s.loadPopulation(city, frame); err != nil {
+	if err := s.loadPopulation(city, frame, warn); err != nil {
 		return nil, nil, err
 	}
 	if err := s.loadLandUse(city, frame, warn); err != nil {
 		return nil, nil, err
 	}
-	return city, frame, s.loadParcels(city, frame)
+	return city, frame, s.loadParcels(city, frame, warn)
 }
 
-func (f *Frame) readPolygons(source, field string) (*layer, error) {
+func (f *Frame) readPolygons(source, field string, warn func(string)) (*layer, error) {
 	l, err := readLayer(source, source, needPolygons(field))
 	if err != nil {
 		return nil, err
 	}
+	l.warnOfShapeless(needPolygons(field), warn)
 	return l, f.place(l)
 }
 
@@ -87,15 +89,15 @@ func (f *Frame) areas(l *layer, wanted func(feature int) bool, take func(feature
 	return nil
 }
 
-func (s Sources) loadPopulation(city *walkability.City, frame *Frame) error {
-	l, err := frame.readPolygons(s.Population, s.PopulationField)
+func (s Sources) loadPopulation(city *walkability.City, frame *Frame, warn func(string)) error {
+	l, err := frame.readPolygons(s.Population, s.PopulationField, warn)
 	if err != nil {
 		return err
 	}
 	counts := make([]float64, len(l.values))
 	for i, row := range l.values {
 		text := strings.TrimSpace(row[0])
-		if slices.Contains([]string{"", "na", "n/a", "nan", "null"}, strings.ToLower(text)) {
+		if blank(text) {
 			continue
 		}
 		if counts[i], err = strconv.ParseFloat(text, 64); err != nil || !(counts[i] >= 0 && counts[i] < 1e10) {
@@ -112,7 +114,7 @@ func (s Sources) loadPopulation(city *walkability.City, frame *Frame) error {
 }
 
 func (s Sources) loadLandUse(city *walkability.City, frame *Frame, warn func(string)) error {
-	l, err := frame.readPolygons(s.LandUse, s.LandUseField)
+	l, err := frame.readPolygons(s.LandUse, s.LandUseField, warn)
 	if err != nil {
 		return err
 	}
@@ -140,7 +142,7 @@ func (l *layer) labels(column int) (labels []string) {
 	return slices.Compact(labels)
 }
 
-// usesOf gives the category of each label that has one.
+// usesOf gives the category of each label that has one. It trims the categories, as of "A, B".
 func usesOf(categories, labels []string, warn func(string)) (map[string]int, error) {
 	if len(categories) > mostCategories {
 		return nil, fmt.Errorf("there are %d categories, and the limit is %d: check the field, or list some with --categories", len(categories), mostCategories)
@@ -149,19 +151,27 @@ func usesOf(categories, labels []string, warn func(string)) (map[string]int, err
 	for use, category := range categories {
 		pooled := []string{category}
 		if !slices.Contains(labels, category) {
-			pooled = strings.Split(category, "+")
+			categories[use] = strings.TrimSpace(category)
+			if pooled[0] = categories[use]; !slices.Contains(labels, pooled[0]) {
+				pooled = strings.Split(category, "+")
+			}
 		}
 		for _, label := range pooled {
 			if !slices.Contains(labels, label) {
 				label = strings.TrimSpace(label)
 			}
 			like := slices.IndexFunc(labels, func(other string) bool { return strings.EqualFold(strings.TrimSpace(other), label) })
+			cut := slices.IndexFunc(labels, func(other string) bool {
+				return strings.HasPrefix(other, label+",") && strings.Contains(strings.Join(categories[use:], ","), other)
+			})
 			switch _, repeated := uses[label]; {
 			case repeated || label == "":
 				return nil, fmt.Errorf("the categories have an empty label, or %q twice", label)
 			case slices.Contains(labels, label):
 			case like >= 0:
 				return nil, fmt.Errorf("there is no label %q, but there is %q: labels must match exactly", label, labels[like])
+			case cut >= 0:
+				return nil, fmt.Errorf(`there is no label %q: write one that holds a comma in double quotes, as in '"%s",Other'`, label, labels[cut])
 			default:
 				absent = append(absent, label)
 			}
@@ -177,11 +187,11 @@ func usesOf(categories, labels []string, warn func(string)) (map[string]int, err
 	return uses, nil
 }
 
-func (s Sources) loadParcels(city *walkability.City, frame *Frame) error {
+func (s Sources) loadParcels(city *walkability.City, frame *Frame, warn func(string)) error {
 	if s.Parcels == "" {
 		return nil
 	}
-	parcels, err := frame.readPolygons(s.Parcels, "")
+	parcels, err := frame.readPolygons(s.Parcels, "", warn)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/paulmach/orb"
+	"github.com/paulmach/orb/planar"
 	"github.com/paulmach/orb/project"
 
 	"elasticd.io/elasticd/walkability/geo"
@@ -27,7 +28,8 @@ type Frame struct {
 // UTM zone. It moves the layer into the frame. Others must come within the margin of it.
 func frameOf(l *layer, given string, margin float64) (*Frame, error) {
 	own := cmp.Or(l.declaredCRS(), given)
-	if own == "" && l.inDegrees() {
+	// No city is two metres across, so those are degrees whatever CRS is given.
+	if b := l.bound(); l.declaredCRS() == "" && l.inDegrees() && (given == "" || !inDegrees(given) && planar.Distance(b.Min, b.Max) < 2) {
 		own = LonLat
 	}
 	if own == "" {
@@ -134,11 +136,23 @@ func (f *Frame) place(l *layer) error {
 			case met && swapped:
 				return fmt.Errorf("latitude and longitude are swapped in %s, or else in %s: x must be the longitude or easting", l.name, f.first)
 			case met:
-				return Project(crs, f.CRS, l.shapes)
+				return f.move(l, crs)
 			}
 		}
 	}
 	return fmt.Errorf("%s does not overlap %s: check that they are of the same place, and that each has the right CRS", l.name, f.first)
+}
+
+func (f *Frame) move(l *layer, crs string) error {
+	p, err := newProjection(crs, f.CRS)
+	defer p.close()
+	for i, shape := range l.shapes {
+		l.shapes[i] = p.apply(shape)
+		if point, ok := shape.(orb.Point); ok && !f.holds(l.shapes[i]) && f.holds(p.apply(orb.Point{point[1], point[0]})) {
+			l.swapped = append(l.swapped, i)
+		}
+	}
+	return err
 }
 
 func (f *Frame) meets(l *layer, crs string, swapped bool) (bool, error) {

@@ -6,9 +6,8 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
+	"unicode/utf8"
 
 	"github.com/airbusgeo/godal"
 	"github.com/paulmach/orb"
@@ -23,6 +22,8 @@ type layer struct {
 	fields []string
 	// values has a row for each shape, with an item for each of fields.
 	values [][]string
+	// swapped are the points that lie outside the frame, and would lie in it with x and y exchanged.
+	swapped []int
 }
 
 // need says what is wanted of a file.
@@ -42,6 +43,11 @@ var (
 
 func needPolygons(field string) need {
 	return need{what: "polygons", dimensions: []int{2}, field: field}
+}
+
+// blank is true of the ways in which programs write that there is no number.
+func blank(text string) bool {
+	return slices.Contains([]string{"", "na", "n/a", "nan", "null"}, strings.ToLower(text))
 }
 
 func (n need) metBy(shape orb.Geometry) bool {
@@ -68,7 +74,7 @@ func readLayer(source, name string, wanted need, drivers ...string) (*layer, err
 	if strings.HasSuffix(strings.ToLower(path), ".zip") {
 		path = "/vsizip/" + path
 	}
-	config := []string{"CPL_TMPDIR=" + os.TempDir()}
+	config := []string{"CPL_TMPDIR=" + os.TempDir(), "OGR_GEOJSON_DATE_AS_STRING=YES", "OGR_GEOJSON_ARRAY_AS_STRING=YES"}
 	if wanted.field == "" && !wanted.allFields {
 		// GDAL parses all GeoJSON once more just to learn its fields.
 		config = append(config, "OGR_GEOJSON_MAX_FEATURES_FIRST_PASS=1")
@@ -112,7 +118,8 @@ func (l *layer) readFrom(dataset *godal.Dataset, layerName string, wanted need) 
 	return l.readFeatures(numbered.Layer, wanted)
 }
 
-const featureID = "feature_number"
+// featureID is a field of our own, with a name that no user's has.
+const featureID = "walkability_feature_number"
 
 // chooseLayer takes the only one that holds the right kind of shape, unless one is named.
 func chooseLayer(layers []godal.Layer, name string, wanted need) (godal.Layer, error) {
@@ -159,7 +166,7 @@ func (l *layer) add(feature *godal.Feature, wanted need) error {
 	if l.shapes = append(l.shapes, shape); wanted.field == "" && !wanted.allFields {
 		return nil
 	}
-	fields := feature.Fields()
+	fields := textsOf(feature)
 	if l.fields == nil {
 		if l.fields = slices.Sorted(maps.Keys(fields)); !wanted.allFields {
 			at, err := l.column(wanted.field)
@@ -171,7 +178,9 @@ func (l *layer) add(feature *godal.Feature, wanted need) error {
 	}
 	row := make([]string, len(l.fields))
 	for i, name := range l.fields {
-		row[i] = textOf(fields[name])
+		if row[i] = fields[name]; !utf8.ValidString(name) || !utf8.ValidString(row[i]) {
+			return fmt.Errorf("feature %d: %q is %.40q, which is not UTF-8; convert the file, or name a Shapefile's encoding, such as 1252, in its .cpg file", len(l.shapes), name, row[i])
+		}
 	}
 	l.values = append(l.values, row)
 	return nil
@@ -189,16 +198,17 @@ func (l *layer) column(field string) (int, error) {
 	return at, nil
 }
 
-func textOf(field godal.Field) string {
-	switch {
-	case !field.IsSet():
-		return ""
-	case field.Type() == godal.FTReal:
-		return strconv.FormatFloat(field.Float(), 'f', -1, 64)
-	case field.DateTime() != nil:
-		return strings.TrimSuffix(field.DateTime().Format(time.DateTime), " 00:00:00")
+// warnOfShapeless tells of features that count for nothing. GDAL gives no shape, and no error, for some malformed ones.
+func (l *layer) warnOfShapeless(wanted need, warn func(string)) {
+	var lacking []int
+	for i, shape := range l.shapes {
+		if !wanted.metBy(shape) {
+			lacking = append(lacking, i+1)
+		}
 	}
-	return strings.ToValidUTF8(field.String(), "\ufffd")
+	if len(lacking) > 0 {
+		warn(fmt.Sprintf("%s: left out %d of %d features for having no %s; the first is feature %d", l.name, len(lacking), len(l.shapes), wanted.what, lacking[0]))
+	}
 }
 
 // listed quotes the first few names.

@@ -19,6 +19,8 @@ import "C"
 import (
 	"errors"
 	"runtime"
+	"strconv"
+	"strings"
 	"sync"
 	"unsafe"
 
@@ -48,6 +50,26 @@ func nextFeature(layer godal.Layer) (*godal.Feature, error) {
 		feature.Close()
 	}
 	return nil, err
+}
+
+// textsOf has each field by name, and "" for a null. Godal's Fields gives 0 for a null number.
+func textsOf(feature *godal.Feature) map[string]string {
+	handle := *(*C.OGRFeatureH)(unsafe.Pointer(feature)) // That is all that a feature holds.
+	texts := map[string]string{}
+	for i := range C.OGR_F_GetFieldCount(handle) {
+		field, text := C.OGR_F_GetFieldDefnRef(handle, i), ""
+		switch kind := C.OGR_Fld_GetType(field); {
+		case C.OGR_F_IsFieldSetAndNotNull(handle, i) == 0:
+		case kind == C.OFTReal:
+			text = strconv.FormatFloat(float64(C.OGR_F_GetFieldAsDouble(handle, i)), 'f', -1, 64)
+		case kind == C.OFTDate || kind == C.OFTDateTime:
+			text = strings.ReplaceAll(C.GoString(C.OGR_F_GetFieldAsString(handle, i)), "/", "-")
+		default:
+			text = C.GoString(C.OGR_F_GetFieldAsString(handle, i))
+		}
+		texts[C.GoString(C.OGR_Fld_GetNameRef(field))] = text
+	}
+	return texts
 }
 
 var errGeometry = errors.New("GDAL cannot work with one of its shapes: repair the layer with ogr2ogr -makevalid")

@@ -29,10 +29,13 @@ var pointTable = table.Format{
 
 // ReadOrigins takes a layer, or a CSV file with coordinates. With no idField, ids come from a field called id, or
 // else are numbers.
-func (f *Frame) ReadOrigins(source, idField string) (walkability.Origins, error) {
+func (f *Frame) ReadOrigins(source, idField string, warn func(string)) (walkability.Origins, error) {
 	l, err := f.readPlaces(source)
 	if err != nil {
 		return walkability.Origins{}, err
+	}
+	if len(l.swapped) > 0 {
+		warn(fmt.Sprintf("%s: latitude and longitude seem swapped in %d of %d points; the first is point %d", l.name, len(l.swapped), len(l.shapes), l.swapped[0]+1))
 	}
 	return l.origins(idField)
 }
@@ -77,7 +80,7 @@ func (l *layer) addRow(r *table.Row) error {
 		return errors.New("the text is not UTF-8; save the file as CSV UTF-8")
 	}
 	var shape orb.Geometry
-	if !r.Empty("lon") || !r.Empty("lat") {
+	if !blank(r.Field("lon")) || !blank(r.Field("lat")) {
 		most, unit := 1e8, "degrees or map units"
 		if strings.Contains(r.Heading("lat"), "lat") {
 			// Both may be this large, so that a swap is told as such.
@@ -97,6 +100,10 @@ func (l *layer) addRow(r *table.Row) error {
 // placesOf gives each point of a shape, and the centroid of each of its polygons.
 func placesOf(shape orb.Geometry) (places []orb.Point) {
 	for _, part := range partsOf(shape) {
+		// The lobes of a ring that crosses itself would cancel, and throw the centroid far off.
+		if area, err := repaired(part); err == nil && len(area) > 0 {
+			part = area
+		}
 		if centre, _ := planar.CentroidArea(part); needPlaces.metBy(part) && !part.Bound().IsEmpty() && geo.Somewhere(centre) {
 			places = append(places, centre)
 		}

@@ -105,6 +105,11 @@ func utmZone(at orb.Point) string {
 	return fmt.Sprint("EPSG:", first+int(math.Floor(at[0]/6)+90)%60)
 }
 
+func inDegrees(crs string) bool {
+	_, _, degrees, _ := describe(crs)
+	return degrees
+}
+
 // describe gives a CRS's WKT and its name, and says whether it is in degrees.
 func describe(crs string) (wkt, name string, degrees bool, err error) {
 	err = withSystem(crs, func(system *godal.SpatialRef) (err error) {

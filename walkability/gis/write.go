@@ -2,6 +2,7 @@ package gis
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -32,12 +33,15 @@ func Writable(path string) bool {
 }
 
 // WriteLayer saves lines or polygons atomically: as a GeoPackage in their CRS, or as GeoJSON in longitude and latitude.
-func WriteLayer(path, crs string, kind godal.GeometryType, fields []Field, features Features) error {
+func WriteLayer(ctx context.Context, path, crs string, kind godal.GeometryType, fields []Field, features Features) error {
 	if !Writable(path) {
 		return fmt.Errorf("%s must end in .geojson or .gpkg", path)
 	}
+	untilDone := func(yield func(orb.Geometry, []any) bool) {
+		features(func(shape orb.Geometry, values []any) bool { return ctx.Err() == nil && yield(shape, values) })
+	}
 	if !strings.EqualFold(filepath.Ext(path), ".gpkg") {
-		return atomicfile.Stream(path, func(w io.Writer) error { return writeGeoJSON(w, crs, fields, features) })
+		return atomicfile.Stream(path, func(w io.Writer) error { return cmp.Or(writeGeoJSON(w, crs, fields, untilDone), context.Cause(ctx)) })
 	}
 	return atomicfile.Write(path, filepath.Dir(path), func(temporary string) error {
 		return withSystem(crs, func(system *godal.SpatialRef) error {
@@ -46,7 +50,7 @@ func WriteLayer(path, crs string, kind godal.GeometryType, fields []Field, featu
 				return err
 			}
 			w := writer{dataset: dataset, fields: fields}
-			if err := cmp.Or(w.write(system, kind, features), dataset.Close(godal.SkipWarnings)); err != nil {
+			if err := cmp.Or(w.write(system, kind, untilDone), dataset.Close(godal.SkipWarnings), context.Cause(ctx)); err != nil {
 				return fmt.Errorf("writing %s: %w", path, err)
 			}
 			return nil

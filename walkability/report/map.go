@@ -1,6 +1,8 @@
 package report
 
 import (
+	"cmp"
+	"context"
 	_ "embed"
 	"html/template"
 	"io"
@@ -53,20 +55,24 @@ type mapOrigin struct {
 	Outline geo.Packed `json:"outline"`
 }
 
-func (r *Run) writeMap(w io.Writer, columns columns) error {
+func (r *Run) writeMap(ctx context.Context, w io.Writer, columns columns) error {
 	var names []string
 	for _, c := range columns {
 		names = append(names, c.Name)
 	}
-	origins := make([]mapOrigin, len(r.Results))
-	for i := range origins {
-		origins[i] = mapOrigin{Values: columns.row(i), Outline: geo.Pack(simplify.DouglasPeucker(mapTolerance).Polygon(r.Results[i].Outline.Rings()))}
-		if at := r.Origins.List[i].At; geo.Somewhere(at) {
-			origins[i].At = &at
+	// One at a time, since all the outlines as JSON would take many times the memory of the run.
+	origins := func(yield func(int, mapOrigin) bool) {
+		for i := range r.Results {
+			origin := mapOrigin{Values: columns.row(i), Outline: geo.Pack(simplify.DouglasPeucker(mapTolerance).Polygon(r.Results[i].Outline.Rings()))}
+			if at := r.Origins.List[i].At; geo.Somewhere(at) {
+				origin.At = &at
+			}
+			if ctx.Err() != nil || !yield(i, origin) {
+				return
+			}
 		}
 	}
-	return mapTemplate.Execute(w, map[string]any{
-		"Run": r, "Script": template.JS(mapScript), "Style": template.CSS(mapStyle),
-		"Data": map[string]any{"columns": names, "origins": origins, "streets": r.Streets, "reach": r.Distance + r.Buffer},
-	})
+	return cmp.Or(mapTemplate.Execute(w, map[string]any{
+		"Run": r, "Script": template.JS(mapScript), "Style": template.CSS(mapStyle), "Columns": names, "Origins": origins, "Reach": r.Distance + r.Buffer,
+	}), context.Cause(ctx))
 }

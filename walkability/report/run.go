@@ -2,6 +2,8 @@
 package report
 
 import (
+	"cmp"
+	"context"
 	"encoding/csv"
 	"fmt"
 	"io"
@@ -49,16 +51,16 @@ func Needs(path string) (outlines, streets bool, err error) {
 }
 
 // Write saves a report atomically, in the format that its name ends in.
-func (r *Run) Write(path string, norms walkability.Norms) error {
+func (r *Run) Write(ctx context.Context, path string, norms walkability.Norms) error {
 	switch outlines, streets, err := Needs(path); {
 	case err != nil:
 		return err
 	case streets:
-		return atomicfile.Stream(path, func(w io.Writer) error { return r.writeMap(w, r.columns(norms)) })
+		return atomicfile.Stream(path, func(w io.Writer) error { return r.writeMap(ctx, w, r.columns(norms)) })
 	case outlines:
-		return r.writeLayer(path, r.columns(norms))
+		return r.writeLayer(ctx, path, r.columns(norms))
 	}
-	return atomicfile.Stream(path, func(w io.Writer) error { return r.writeCSV(w, r.columns(norms)) })
+	return atomicfile.Stream(path, func(w io.Writer) error { return cmp.Or(r.writeCSV(w, r.columns(norms)), context.Cause(ctx)) })
 }
 
 func (r *Run) writeCSV(w io.Writer, columns columns) error {
@@ -97,12 +99,12 @@ func inert(text string) string {
 	return "'" + text
 }
 
-func (r *Run) writeLayer(path string, columns columns) error {
+func (r *Run) writeLayer(ctx context.Context, path string, columns columns) error {
 	var fields []gis.Field
 	for _, c := range columns {
 		fields = append(fields, c.Field)
 	}
-	return gis.WriteLayer(path, r.CRS, godal.GTMultiPolygon, fields, func(yield func(orb.Geometry, []any) bool) {
+	return gis.WriteLayer(ctx, path, r.CRS, godal.GTMultiPolygon, fields, func(yield func(orb.Geometry, []any) bool) {
 		for i := range r.Results {
 			var outline orb.Geometry
 			if r.Results[i].Walked() {

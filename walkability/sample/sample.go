@@ -4,6 +4,7 @@ package sample
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"math"
@@ -26,7 +27,7 @@ const (
 )
 
 // Write puts roads.geojson, population.geojson, landuse.geojson and points.csv in a folder.
-func Write(folder string, points int) error {
+func Write(ctx context.Context, folder string, points int) error {
 	if points < 1 || points > mostPoints {
 		return fmt.Errorf("a sample has 1 to %d points", mostPoints)
 	}
@@ -41,9 +42,9 @@ func Write(folder string, points int) error {
 		return err
 	}
 	return cmp.Or(
-		gis.WriteLayer(paths[0], crs, godal.GTLineString, nil, roads),
-		gis.WriteLayer(paths[1], crs, godal.GTMultiPolygon, []gis.Field{{Name: "population", Like: 0}}, eachBlock(population)),
-		gis.WriteLayer(paths[2], crs, godal.GTMultiPolygon, []gis.Field{{Name: "category", Like: ""}}, eachBlock(landUse)),
+		gis.WriteLayer(ctx, paths[0], crs, godal.GTLineString, nil, roads),
+		gis.WriteLayer(ctx, paths[1], crs, godal.GTMultiPolygon, []gis.Field{{Name: "population", Like: 0}}, eachBlock(population)),
+		gis.WriteLayer(ctx, paths[2], crs, godal.GTMultiPolygon, []gis.Field{{Name: "category", Like: ""}}, eachBlock(landUse)),
 		atomicfile.Stream(paths[3], func(w io.Writer) error { return writePoints(w, points) }),
 	)
 }

@@ -17,6 +17,9 @@ import (
 
 var reports = []string{"scores.csv", "scores.geojson", "scores.gpkg", "map.html"}
 
+// largeJob is how many points make a report take seconds.
+const largeJob = 2000
+
 func (s *Service) submit(w http.ResponseWriter, r *http.Request) error {
 	city := s.city.Load()
 	chunks, err := s.queue.Backlog(r.Context())
@@ -48,8 +51,12 @@ func (s *Service) readUpload(w http.ResponseWriter, r *http.Request) (origins wa
 	r.Body = http.MaxBytesReader(w, r.Body, int64(s.limits.UploadBytes))
 	var body io.Reader = r.Body
 	if form, err := r.MultipartReader(); err == nil {
-		if body, err = form.NextPart(); err != nil {
-			return origins, refusal{http.StatusBadRequest, errors.New("the form has no file")}
+		for name := ""; name == ""; {
+			part, err := form.NextPart()
+			if err != nil {
+				return origins, refusal{http.StatusBadRequest, errors.New("the form has no file")}
+			}
+			body, name = part, part.FileName()
 		}
 	}
 	file, err := os.CreateTemp("", "walkability-upload-")
@@ -99,7 +106,7 @@ func (s *Service) download(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	defer os.RemoveAll(folder)
-	if err := s.writeReport(r, status.ID, filepath.Join(folder, name)); err != nil {
+	if err := s.writeReport(r, status, filepath.Join(folder, name)); err != nil {
 		return err
 	}
 	if filepath.Ext(name) == ".html" {
@@ -113,12 +120,16 @@ func (s *Service) download(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (s *Service) writeReport(r *http.Request, id, path string) error {
-	if err := s.busy.Acquire(r.Context(), 1); err != nil {
+func (s *Service) writeReport(r *http.Request, job queue.Status, path string) error {
+	turns := s.busy
+	if job.Points > largeJob {
+		turns = s.large
+	}
+	if err := turns.Acquire(r.Context(), 1); err != nil {
 		return err
 	}
-	defer s.busy.Release(1)
-	city, origins, results, err := s.queue.Collect(r.Context(), id)
+	defer turns.Release(1)
+	city, origins, results, err := s.queue.Collect(r.Context(), job.ID)
 	if err != nil {
 		return err
 	}
@@ -126,5 +137,5 @@ func (s *Service) writeReport(r *http.Request, id, path string) error {
 	if _, streets, _ := report.Needs(path); streets {
 		run.Streets = report.StreetsNear(city, origins.List)
 	}
-	return run.Write(path, walkability.NormsOf(city.Method, results))
+	return run.Write(r.Context(), path, walkability.NormsOf(city.Method, results))
 }

@@ -46,8 +46,9 @@ type Service struct {
 	// city is its name in the broker, once it is there.
 	city    atomic.Pointer[string]
 	uploads *rate.Limiter
-	// busy bounds the memory of reading uploads and writing reports.
-	busy *semaphore.Weighted
+	// busy bounds the memory of reading uploads and writing reports. Those of large jobs take turns apart, so
+	// that they hold up no others.
+	busy, large *semaphore.Weighted
 }
 
 // New makes a service that refuses uploads until Maintain has stored the city.
@@ -55,6 +56,7 @@ func New(q *queue.Queue, index *walkability.Index, frame *gis.Frame, limits Limi
 	return &Service{
 		queue: q, index: index, frame: frame, limits: limits,
 		uploads: rate.NewLimiter(rate.Limit(limits.Rate), limits.Burst), busy: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0) + 2)),
+		large: semaphore.NewWeighted(1),
 	}
 }
 
@@ -69,22 +71,20 @@ func (s *Service) Prepare(ctx context.Context) error {
 
 // Maintain prepares the broker again every hour, and whenever that has failed or the broker has lost its state.
 func (s *Service) Maintain(ctx context.Context) {
-	prepared, complaint := time.Now(), ""
+	prepared, failed := time.Now(), false
+	var trouble queue.Trouble
 	for ticks := time.Tick(time.Second); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks:
 		}
-		if _, err := s.queue.Backlog(ctx); err == nil && s.city.Load() != nil && complaint == "" && time.Since(prepared) < time.Hour {
+		if _, err := s.queue.Backlog(ctx); err == nil && s.city.Load() != nil && !failed && time.Since(prepared) < time.Hour {
 			continue
 		}
-		if err := s.Prepare(ctx); err == nil {
-			prepared, complaint = time.Now(), ""
-		} else if err.Error() != complaint && ctx.Err() == nil {
-			complaint = err.Error()
-			slog.Warn("waiting for the queue", "cause", err)
-		}
+		err := s.Prepare(ctx)
+		prepared, failed = time.Now(), err != nil
+		trouble.Note(ctx, err)
 	}
 }
 
@@ -95,6 +95,9 @@ func (s *Service) Handler(token string) http.Handler {
 	api.Handle("POST /api/jobs", handler(s.submit))
 	api.Handle("GET /api/jobs/{id}", handler(s.status))
 	api.Handle("GET /api/jobs/{id}/{file}", handler(s.download))
+	api.Handle("/", handler(func(http.ResponseWriter, *http.Request) error {
+		return refusal{http.StatusNotFound, errors.New("the API is POST /api/jobs, and GET /api/jobs/ID, /api/jobs/ID/FILE and /api/city")}
+	}))
 
 	metrics := prometheus.NewRegistry()
 	metrics.MustRegister(backlog{s.queue})
@@ -127,7 +130,8 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case errors.Is(err, queue.ErrNoJob):
 		refused = refusal{http.StatusNotFound, err}
 	default:
-		if r.Context().Err() == nil {
+		// Maintain tells of a lost broker, once.
+		if r.Context().Err() == nil && !errors.Is(err, queue.ErrAway) {
 			slog.Warn("a request failed", "route", r.Pattern, "cause", err)
 		}
 		refused = refusal{http.StatusServiceUnavailable, errors.New("the queue is not available just now; try again")}
