@@ -79,6 +79,14 @@ func TestBareDegreesAreNotTakenForMetres(t *testing.T) {
 	d.alike("got.csv", "want.csv")
 }
 
+func TestACityAcrossTheDateLineGetsItsOwnZone(t *testing.T) {
+	d := newDesk(t)
+	d.write("roads.geojson", `{"type":"LineString","coordinates":[[179.995,-16.8],[-179.995,-16.8]]}`)
+	d.write("population.geojson", `{"type":"Feature","properties":{"population":5},"geometry":{"type":"Polygon","coordinates":[[[179.99,-16.81],[179.999,-16.81],[179.999,-16.79],[179.99,-16.81]]]}}`)
+	d.write("points.csv", "lon,lat\n179.999,-16.8\n")
+	d.mentions(d.run(scoreTown+"--land-use population.geojson --land-use-field population --out out.csv"), "UTM zone 1S", "1 ok")
+}
+
 func TestEditedNormsAreChecked(t *testing.T) {
 	d := newStreet(t)
 	d.write("points.csv", "x,y\n501000,6500030\n501450,6500030\n")

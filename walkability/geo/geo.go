@@ -76,10 +76,10 @@ func AreaNear(line orb.LineString, area orb.MultiPolygon, reach float64) bool {
 		for _, ring := range polygon {
 			for i, b := range ring[1:] {
 				a := ring[i]
-				if a[1] < around.Min[1] && b[1] < around.Min[1] || a[1] > around.Max[1] && b[1] > around.Max[1] {
+				if bothBeyond(a[1], b[1], around.Min[1], around.Max[1]) {
 					continue
 				}
-				if beside := a[0] < around.Min[0] && b[0] < around.Min[0] || a[0] > around.Max[0] && b[0] > around.Max[0]; !beside && segmentNear(line, a, b, reach) {
+				if !bothBeyond(a[0], b[0], around.Min[0], around.Max[0]) && segmentNear(line, a, b, reach) {
 					return true
 				}
 				// A ray from inside crosses the rings an odd number of times.
@@ -91,6 +91,8 @@ func AreaNear(line orb.LineString, area orb.MultiPolygon, reach float64) bool {
 	}
 	return inside
 }
+
+func bothBeyond(a, b, low, high float64) bool { return a < low && b < low || a > high && b > high }
 
 // segmentNear leaves out the distance from b, where the ring's next segment starts.
 func segmentNear(line orb.LineString, a, b orb.Point, reach float64) bool {

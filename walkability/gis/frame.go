@@ -97,16 +97,17 @@ func (l *layer) declaredCRS() string {
 
 // middle is the longitude and latitude of a feature that is halfway across.
 func (l *layer) middle(crs string) (orb.Point, error) {
-	var centres []orb.Point
+	var corners []orb.Point
 	for i := 0; i < len(l.shapes); i += 1 + len(l.shapes)/1000 {
 		if l.shapes[i] != nil {
-			centres = append(centres, l.shapes[i].Bound().Center())
+			// The centre of one that crosses the date line would be on the far side of the Earth.
+			corners = append(corners, l.shapes[i].Bound().Min)
 		}
 	}
-	slices.SortFunc(centres, func(a, b orb.Point) int { return cmp.Compare(a[0], b[0]) })
+	slices.SortFunc(corners, func(a, b orb.Point) int { return cmp.Compare(a[0], b[0]) })
 	middle := orb.MultiPoint{l.bound().Center()}
-	if len(centres) > 0 {
-		middle[0] = centres[len(centres)/2]
+	if len(corners) > 0 {
+		middle[0] = corners[len(corners)/2]
 	}
 	if err := Project(crs, LonLat, []orb.Geometry{middle}); err != nil {
 		return middle[0], fmt.Errorf("%s: %w", l.name, err)

@@ -77,7 +77,7 @@ var errGeometry = errors.New("GDAL cannot work with one of its shapes: repair th
 // withGeometry calls change on a shape. That gives a new shape, or the same to leave it be.
 func withGeometry(encoded []byte, change func(C.OGRGeometryH) C.OGRGeometryH) (_ orb.Geometry, changed bool, _ error) {
 	var before C.OGRGeometryH
-	if C.OGR_G_CreateFromWkb(unsafe.Pointer(&encoded[0]), nil, &before, C.int(len(encoded))) != C.OGRERR_NONE {
+	if C.OGR_G_CreateFromWkb(unsafe.Pointer(&encoded[0]), nil, &before, C.int(len(encoded))) != C.OGRERR_NONE { //nolint:gocritic // It sees the check that cgo adds.
 		return nil, false, errGeometry
 	}
 	defer C.OGR_G_DestroyGeometry(before)
