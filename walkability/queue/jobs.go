@@ -68,12 +68,16 @@ func (q *Queue) Submit(ctx context.Context, city string, origins walkability.Ori
 		return Status{}, err
 	}
 	id, size := rand.Text(), chunkSize(index.Method)
-	for chunk, some := range slices.Collect(slices.Chunk(origins.List, size)) {
-		t := task{Job: id, City: city, Chunk: chunk}
+	var tasks [][]byte
+	for some := range slices.Chunk(origins.List, size) {
+		t := task{Job: id, City: city, Chunk: len(tasks)}
 		for _, origin := range some {
 			t.Places = append(t.Places, origin.At)
 		}
-		if _, err := q.js.Publish(ctx, taskPrefix+laneName(sort.SearchInts(laneEnds[:], chunk+1)), encode(t)); err != nil {
+		tasks = append(tasks, encode(t))
+	}
+	for chunk := 0; chunk < len(tasks); chunk += laneEnds[0] {
+		if err := q.publish(ctx, sort.SearchInts(laneEnds[:], chunk+1), tasks[chunk:min(chunk+laneEnds[0], len(tasks))]); err != nil {
 			return Status{}, err
 		}
 	}
@@ -85,6 +89,18 @@ func (q *Queue) Submit(ctx context.Context, city string, origins walkability.Ori
 	counts := map[string]string{"points": strconv.Itoa(len(origins.List)), "chunkSize": strconv.Itoa(size)}
 	_, err = store.Put(ctx, jetstream.ObjectMeta{Name: jobName(id), Metadata: counts}, bytes.NewReader(encode(job{city, origins, size})))
 	return Status{ID: id, State: Running, Points: len(origins.List)}, err
+}
+
+// publish keeps a few chunks together. Were those of a class dealt in turn, every job would end as late as the last.
+func (q *Queue) publish(ctx context.Context, lane int, tasks [][]byte) error {
+	q.publishing.Lock()
+	defer q.publishing.Unlock()
+	for _, t := range tasks {
+		if _, err := q.js.Publish(ctx, taskPrefix+laneName(lane), t); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func jobName(id string) string { return "job-" + id }

@@ -45,6 +45,8 @@ type Queue struct {
 	// refused is when the token last was. The connection forgets that during each new try.
 	refused atomic.Pointer[time.Time]
 
+	publishing sync.Mutex
+
 	mu     sync.Mutex
 	cities map[string]*walkability.Index
 }

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"net"
 	"reflect"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -121,6 +123,24 @@ func TestALargeJobDoesNotHoldUpASmallOne(t *testing.T) {
 	s.work(laneEnds[0] + 4)
 	s.expect(small, Done, 100)
 	s.expect(large, Running, 32*laneEnds[0])
+}
+
+func TestJobsThatComeTogetherEndOneByOne(t *testing.T) {
+	s := newScene(t)
+	ids := make([]string, 10)
+	var class sync.WaitGroup
+	for i := range ids {
+		class.Go(func() { ids[i] = s.submit(100) })
+	}
+	class.Wait()
+	s.work(20)
+	done := slices.DeleteFunc(ids, func(id string) bool {
+		status, _ := s.server.Status(t.Context(), id)
+		return status.State != Done
+	})
+	if len(done) != 5 {
+		t.Errorf("half the work has ended %d of 10 jobs", len(done))
+	}
 }
 
 func TestJobsOutliveTheBrokerAndAWorker(t *testing.T) {
