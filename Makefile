@@ -28,7 +28,7 @@ gdal:
 	@.ci/install-packages gdal-config=libgdal-dev pkg-config=pkgconf g++=g++
 
 generate: $(CONTROLLER_GEN)
-	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:artifacts:config=manifests/crds
+	$(CONTROLLER_GEN) object crd:allowDangerousTypes=true paths=./api/... output:crd:artifacts:config=manifests/crds
 
 lint: gdal
 	.ci/install-linters $(CACHE)

@@ -28,7 +28,9 @@ type Loop struct {
 	Place func(*v1alpha1.Migration, plan.MovePlan)
 	// AdmissionWorks says whether new pods are getting their sizes.
 	AdmissionWorks func() bool
-	Connect        observe.Connector
+	// Publish hands the webhook the hosts to place pods on.
+	Publish func(*plan.Ranking)
+	Connect observe.Connector
 	// Quota gives Nova's limits as last read, or nil.
 	Quota      func() *heat.Quota
 	MaxServers int
@@ -129,6 +131,10 @@ func (l *Loop) carryOut(ctx context.Context, result Result, pools []v1alpha1.Nod
 			l.Place(result.Migrations[i], decided)
 		}
 	}
+	for i, decided := range result.Plan.Jobs {
+		l.Policies.ApplyJob(ctx, result.Snapshot.Jobs[i].ElasticJob, result.Templates[i], decided)
+	}
+	l.Publish(result.Plan.Ranking)
 	for _, departure := range result.Plan.Departures {
 		l.Policies.Depart(ctx, departure)
 	}
@@ -152,6 +158,11 @@ func (l *Loop) rehearse(result Result, pools []v1alpha1.NodePool) {
 		l.Journal.Mention(result.Policies[i], decided.Decision)
 		for _, resize := range result.Plan.Sizes[i].Resizes {
 			l.Journal.Mention(result.Policies[i], resize.Decision)
+		}
+	}
+	for i, decided := range result.Plan.Jobs {
+		for _, launch := range decided.Launch {
+			l.Journal.Mention(result.Snapshot.Jobs[i].ElasticJob, launch.Decision)
 		}
 	}
 	for i, decided := range result.Plan.Pools {

@@ -159,6 +159,7 @@ func (w *world) startDaemon() {
 		Observer:       &observe.Observer{Cache: cluster, Usage: usage.NewStore(w.clock), Scales: observe.NewScales(nil, w.clock)},
 		Connect:        func(context.Context) (heat.Cloud, error) { return mortalCloud{w.cloud, w, &turn}, nil },
 		AdmissionWorks: func() bool { return true },
+		Publish:        func(*plan.Ranking) {},
 		Quota:          func() *heat.Quota { return nil },
 		Drive:          func(_ context.Context, pool *act.Pool) { w.pools = append(w.pools, pool) },
 	}

@@ -13,6 +13,8 @@ const (
 	Migrated  Action = "Migrated"
 	KeepPod   Action = "KeepPod"
 	Evict     Action = "Evict"
+	StartTask Action = "StartTask"
+	EndJob    Action = "EndJob"
 	AddVMs    Action = "AddVMs"
 	RemoveVM  Action = "RemoveVM"
 	RemovedVM Action = "RemovedVM"

@@ -44,6 +44,9 @@ type ElasticPolicySpec struct {
 	// Size lets elasticd set the pods' CPU and memory.
 	// +optional
 	Size *Size `json:"size,omitempty"`
+	// Placement steers new pods to the best hosts.
+	// +optional
+	Placement *Placement `json:"placement,omitempty"`
 	// Migration lets the pods be moved live.
 	// +optional
 	Migration *MigrationPolicy `json:"migration,omitempty"`

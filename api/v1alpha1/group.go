@@ -50,7 +50,8 @@ var GroupVersion = schema.GroupVersion{Group: "elasticd.io", Version: "v1alpha1"
 func NewScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(builtin.AddToScheme(scheme))
-	scheme.AddKnownTypes(GroupVersion, &NodePool{}, &NodePoolList{}, &ElasticPolicy{}, &ElasticPolicyList{}, &Migration{}, &MigrationList{})
+	scheme.AddKnownTypes(GroupVersion, &NodePool{}, &NodePoolList{}, &ElasticPolicy{}, &ElasticPolicyList{}, &Migration{}, &MigrationList{},
+		&ElasticJob{}, &ElasticJobList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return scheme
 }

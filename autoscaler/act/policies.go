@@ -34,10 +34,12 @@ type Kit struct {
 	Journal *Journal
 }
 
-// Policies sets replica counts and pod sizes, and writes the policies' status, without making the loop wait.
+// Policies sets replica counts and pod sizes, runs jobs, and writes their status, without making the loop wait.
 type Policies struct {
 	Kit
-	scales *observe.Scales
+	// ReadLog is needed only for jobs.
+	ReadLog LogReader
+	scales  *observe.Scales
 	// busy holds a key for each piece of work under way.
 	busy      sync.Map
 	justWrote *cache.Expiring

@@ -1,5 +1,5 @@
-// Package admit is the one webhook. It decides nothing: it gives new pods the sizes that their policy
-// has published, and prepares those that may be moved.
+// Package admit is the one webhook. It applies what the planner has published: it gives new pods their sizes and
+// hosts, and prepares those that may be moved.
 package admit
 
 import (
@@ -10,7 +10,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -30,6 +32,7 @@ type Webhook struct {
 	Clock clock.PassiveClock
 
 	calledAt atomic.Pointer[time.Time]
+	placer   placer
 }
 
 // Works says whether the API server has called lately.
@@ -48,7 +51,7 @@ func (w *Webhook) Handle(ctx context.Context, request admission.Request) admissi
 	// The patch is between two encodings of ours, so that it cannot drop a field that we do not know.
 	pod.Namespace = request.Namespace
 	before, _ := json.Marshal(&pod) //nolint:errchkjson // It was just decoded.
-	warnings, err := w.change(ctx, &pod)
+	warnings, err := w.change(ctx, &pod, ptr.Deref(request.DryRun, false))
 	if err != nil {
 		return admission.Allowed("").WithWarnings("elasticd left the pod as it is: " + err.Error())
 	}
@@ -56,7 +59,7 @@ func (w *Webhook) Handle(ctx context.Context, request admission.Request) admissi
 	return admission.PatchResponseFromRaw(before, after).WithWarnings(warnings...)
 }
 
-func (w *Webhook) change(ctx context.Context, pod *corev1.Pod) (warnings []string, err error) {
+func (w *Webhook) change(ctx context.Context, pod *corev1.Pod, dryRun bool) (warnings []string, err error) {
 	if _, restored := pod.Annotations[checkpoint.RestoreAnnotation]; restored {
 		return nil, nil
 	}
@@ -69,6 +72,9 @@ func (w *Webhook) change(ctx context.Context, pod *corev1.Pod) (warnings []strin
 			return nil, err
 		}
 	}
+	if placement := coverage.Placement(pod); placement != nil && pod.Spec.NodeName == "" && !metav1.HasAnnotation(pod.ObjectMeta, v1alpha1.PlacedAnnotation) {
+		w.place(ctx, pod, placement, dryRun)
+	}
 	if coverage.MigrationPolicy(pod) != nil {
 		if obstacle := plan.StartObstacle(pod); obstacle != "" {
 			return []string{"elasticd cannot move this pod: it " + obstacle}, nil
@@ -79,9 +85,6 @@ func (w *Webhook) change(ctx context.Context, pod *corev1.Pod) (warnings []strin
 }
 
 func (w *Webhook) size(ctx context.Context, pod *corev1.Pod, policy *v1alpha1.ElasticPolicy) error {
-	if policy.Status.Size == nil || policy.Spec.Size.Mode == v1alpha1.SizeRecommend || observe.Unresizable(pod) != "" {
-		return nil
-	}
 	var ranges corev1.LimitRangeList
 	var quotas corev1.ResourceQuotaList
 	for _, each := range []client.ObjectList{&ranges, &quotas} {
@@ -89,9 +92,7 @@ func (w *Webhook) size(ctx context.Context, pod *corev1.Pod, policy *v1alpha1.El
 			return err
 		}
 	}
-	containers := plan.ContainersOf(pod)
-	after, _ := observe.SizeRulesOf(policy, ranges.Items).Apply(containers, plan.RequestsOf(policy.Status.Size.Containers))
-	changes := plan.Changes(containers, after)
+	changes := observe.PublishedChanges(pod, policy, ranges.Items)
 	if len(changes) == 0 {
 		return nil
 	}

@@ -67,7 +67,7 @@ func (w *Webhook) keepRegistered(ctx context.Context, cluster kubernetes.Interfa
 		case err == nil && !worked:
 			log.Info("admitting pods")
 		case err != nil && !errors.Is(ctx.Err(), context.Canceled):
-			log.Warn("new pods are neither sized nor prepared for moves; check that the API server can reach webhook.advertise", "error", err)
+			log.Warn("new pods are not sized, placed or prepared for moves; check that the API server can reach webhook.advertise", "error", err)
 		}
 		worked = err == nil
 	}, probeInterval)

@@ -35,7 +35,7 @@ func New(streams genericiooptions.IOStreams) *cobra.Command {
 	a.kubectl.Insecure = nil
 	root := &cobra.Command{
 		Use:          "elasticctl",
-		Short:        "Install elasticd, manage its pools, move pods and see its decisions",
+		Short:        "Install elasticd, manage its pools, run jobs, move pods and see its decisions",
 		SilenceUsage: true,
 	}
 	root.SetIn(streams.In)
@@ -48,7 +48,7 @@ func New(streams genericiooptions.IOStreams) *cobra.Command {
 	}}
 	pool.AddCommand(a.poolCreateCommand(), a.poolListCommand(), a.poolDeleteCommand())
 	root.AddCommand(a.installCommand(), pool, a.statusCommand(), a.planCommand(), a.migrateCommand(), a.drainCommand())
-	root.AddCommand(a.simulateCommand())
+	root.AddCommand(a.jobCommand(), a.simulateCommand())
 	return root
 }
 

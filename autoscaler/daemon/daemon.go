@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -71,9 +73,11 @@ func newManager(config Config, dryRun bool) (manager.Manager, error) {
 	if err != nil {
 		return nil, fmt.Errorf("logging in to Kubernetes: %w; set kubeconfig to the file that `elasticctl install --daemon-kubeconfig` writes", err)
 	}
+	isTask, _ := labels.Parse(v1alpha1.JobLabel)
+	onlyTasks := map[client.Object]cache.ByObject{&batchv1.Job{}: {Label: isTask}}
 	return manager.New(login, manager.Options{
 		Scheme:                        v1alpha1.NewScheme(),
-		Cache:                         cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Cache:                         cache.Options{DefaultTransform: cache.TransformStripManagedFields(), ByObject: onlyTasks},
 		Metrics:                       metricsserver.Options{BindAddress: "0"},
 		LeaderElection:                !dryRun,
 		LeaderElectionID:              v1alpha1.LeaderLease,
@@ -101,8 +105,11 @@ func (d *daemon) checkInstalled(ctx context.Context) error {
 	const timeout = 30 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if err := d.manager.GetAPIReader().List(ctx, &v1alpha1.NodePoolList{}, client.Limit(1)); err != nil {
-		return fmt.Errorf("reading NodePools from %s: %w; check that it is up and that `elasticctl install` has been run", d.manager.GetConfig().Host, err)
+	// The second is the newest kind, which an upgrade may have left out.
+	for _, list := range []client.ObjectList{&v1alpha1.NodePoolList{}, &v1alpha1.ElasticJobList{}} {
+		if err := d.manager.GetAPIReader().List(ctx, list, client.Limit(1)); err != nil {
+			return fmt.Errorf("reading elasticd's objects from %s: %w; check that it is up and that `elasticctl install` has been run", d.manager.GetConfig().Host, err)
+		}
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ import (
 	"elasticd.io/elasticd/autoscaler/observe"
 	"elasticd.io/elasticd/autoscaler/observe/agent"
 	"elasticd.io/elasticd/autoscaler/observe/usage"
+	"elasticd.io/elasticd/autoscaler/task"
 	"elasticd.io/elasticd/heat"
 )
 
@@ -30,7 +31,8 @@ const (
 	shortestPause = 100 * time.Millisecond
 	longestPause  = 500 * time.Millisecond
 	// restFactor keeps the loop to a fifth of a core on a cluster so large that a pass is slow.
-	restFactor = 4
+	restFactor    = 4
+	savedLogLines = 50
 )
 
 // lead runs everything that only the leader does. The caches start here, so they are no older than the lease.
@@ -46,12 +48,16 @@ func (d *daemon) lead(ctx context.Context) error {
 	agents := &agent.Nodes{}
 	moves := &move.Controller{Kit: loop.Kit, Agent: agents.Node, ServerExists: cloud.serverExists}
 	loop.AdmissionWorks, loop.Place, loop.Observer.Displaced = webhook.Works, moves.Place, moves.Displaced
+	loop.Publish = webhook.Publish
+	loop.Policies.ReadLog = func(ctx context.Context, pod *corev1.Pod) ([]byte, error) {
+		return task.Log(ctx, clientset, pod, savedLogLines)
+	}
 	if err := d.watchPods(ctx, loop.Observer); err != nil {
 		return err
 	}
 
 	work, ctx := errgroup.WithContext(ctx)
-	background := func(task func()) { work.Go(func() error { task(); return nil }) }
+	background := func(run func()) { work.Go(func() error { run(); return nil }) }
 	background(func() { d.repeat(ctx, loop, samples.Changed()) })
 	background(func() { cloud.pollQuota(ctx) })
 	background(func() {

@@ -15,7 +15,7 @@ import (
 	"elasticd.io/elasticd/autoscaler/plan"
 )
 
-// Coverage finds the policies that size or move a pod. It goes by the pod's owner, so that it works
+// Coverage finds the policies that size, place or move a pod. It goes by the pod's label or owner, so that it works
 // for a pod that does not exist yet, and for targets with no scale subresource.
 type Coverage struct {
 	policies map[owner][]*v1alpha1.ElasticPolicy
@@ -40,9 +40,10 @@ func CoverageIn(ctx context.Context, cache client.Reader, namespace string) (Cov
 func newCoverage(policies []v1alpha1.ElasticPolicy, migrations []v1alpha1.Migration) Coverage {
 	c := Coverage{map[owner][]*v1alpha1.ElasticPolicy{}, map[string]*v1alpha1.Migration{}}
 	for _, policy := range sortedByName(policies) {
-		if target := policy.Spec.TargetRef; policy.Spec.Size != nil || policy.Spec.Migration != nil {
+		if target := policy.Spec.TargetRef; policy.Spec.Size != nil || policy.Spec.Placement != nil || policy.Spec.Migration != nil {
 			key := owner{policy.Namespace, target.Kind, target.Name}
 			c.policies[key] = append(c.policies[key], policy)
+			c.policies[owner{policy.Namespace, v1alpha1.PolicyLabel, policy.Name}] = []*v1alpha1.ElasticPolicy{policy}
 		}
 	}
 	for _, migration := range sortedByName(migrations) {
@@ -64,12 +65,15 @@ func later(a, b *v1alpha1.Migration) *v1alpha1.Migration {
 	return a
 }
 
-// Policies lists those whose target is the pod, its controller, or that controller's.
+// Policies gives the one that the pod's label names, or else those whose target is the pod, its controller, or that controller's.
 func (c Coverage) Policies(pod *corev1.Pod) (policies []*v1alpha1.ElasticPolicy) {
 	if len(c.policies) == 0 {
 		return nil
 	}
 	add := func(kind, name string) { policies = append(policies, c.policies[owner{pod.Namespace, kind, name}]...) }
+	if add(v1alpha1.PolicyLabel, pod.Labels[v1alpha1.PolicyLabel]); len(policies) > 0 {
+		return policies
+	}
 	add("Pod", cmp.Or(pod.Annotations[v1alpha1.FirstNameAnnotation], pod.Name))
 	controller := metav1.GetControllerOfNoCopy(pod)
 	if controller == nil {
@@ -93,6 +97,16 @@ func (c Coverage) MigrationPolicy(pod *corev1.Pod) *v1alpha1.MigrationPolicy {
 	for _, policy := range c.Policies(pod) {
 		if policy.Spec.Migration != nil {
 			return policy.Spec.Migration
+		}
+	}
+	return nil
+}
+
+// Placement is nil unless a policy places the pod.
+func (c Coverage) Placement(pod *corev1.Pod) *v1alpha1.Placement {
+	for _, policy := range c.Policies(pod) {
+		if policy.Spec.Placement != nil {
+			return policy.Spec.Placement
 		}
 	}
 	return nil

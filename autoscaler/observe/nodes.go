@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"elasticd.io/elasticd/api/v1alpha1"
 	"elasticd.io/elasticd/autoscaler/plan"
 	"elasticd.io/elasticd/autoscaler/plan/fit"
 )
@@ -30,6 +31,9 @@ func (p *pass) nodesAndPending() (nodes []plan.Node, pending []plan.Pod) {
 			Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID,
 			Shape:    p.shapes.of(pod, p.namespaced[pod.Namespace], volumeNodes),
 			Standing: p.coverage.standingOf(pod, p.budgetIndex, p.storage, p.now),
+		}
+		if placed(pod) {
+			seen.PlacedAt = pod.CreationTimestamp.Time
 		}
 		for _, policy := range p.coverage.Policies(pod) {
 			if pod.DeletionTimestamp == nil {
@@ -83,6 +87,8 @@ func describePending(seen plan.Pod, pod *corev1.Pod, obstacle string) plan.Pod {
 	}
 	if scheduled := PodCondition(pod, corev1.PodScheduled); scheduled.Reason == corev1.PodReasonUnschedulable {
 		seen.Refusal, seen.RefusedSince = scheduled.Message, scheduled.LastTransitionTime.Time
+	} else if obstacle == "" {
+		seen.Nominated = cmp.Or(seen.Nominated, pod.Annotations[v1alpha1.PlacedAnnotation])
 	}
 	return seen
 }

@@ -11,6 +11,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -33,10 +34,11 @@ type Observer struct {
 	// Displaced gives the manifest of a pod that a Migration has deleted or is about to, or nil if it is not at hand yet.
 	Displaced func(*v1alpha1.Migration) *corev1.Pod
 
-	shapes   shapes
-	learners generations[learnerKey, *learner]
-	kills    kills
-	wanted   atomic.Pointer[wanted]
+	shapes    shapes
+	learners  generations[learnerKey, *learner]
+	kills     kills
+	templates generations[string, parsedTemplate]
+	wanted    atomic.Pointer[wanted]
 }
 
 // wanted is what must be read from the metrics API, for want of an agent.
@@ -47,20 +49,22 @@ type wanted struct {
 
 // objects are the cache's own, and must not be changed.
 type objects struct {
-	pods       corev1.PodList
-	nodes      corev1.NodeList
-	namespaces corev1.NamespaceList
-	claims     corev1.PersistentVolumeClaimList
-	volumes    corev1.PersistentVolumeList
-	classes    storagev1.StorageClassList
-	quotas     corev1.ResourceQuotaList
-	ranges     corev1.LimitRangeList
-	migrations v1alpha1.MigrationList
-	budgets    policyv1.PodDisruptionBudgetList
-	daemonSets appsv1.DaemonSetList
-	hpas       autoscalingv2.HorizontalPodAutoscalerList
-	policies   v1alpha1.ElasticPolicyList
-	bindings   admissionv1.ValidatingAdmissionPolicyBindingList
+	pods        corev1.PodList
+	nodes       corev1.NodeList
+	namespaces  corev1.NamespaceList
+	claims      corev1.PersistentVolumeClaimList
+	volumes     corev1.PersistentVolumeList
+	classes     storagev1.StorageClassList
+	quotas      corev1.ResourceQuotaList
+	ranges      corev1.LimitRangeList
+	migrations  v1alpha1.MigrationList
+	budgets     policyv1.PodDisruptionBudgetList
+	daemonSets  appsv1.DaemonSetList
+	hpas        autoscalingv2.HorizontalPodAutoscalerList
+	policies    v1alpha1.ElasticPolicyList
+	elasticJobs v1alpha1.ElasticJobList
+	taskJobs    batchv1.JobList
+	bindings    admissionv1.ValidatingAdmissionPolicyBindingList
 }
 
 // list fills each list from the cache without copying.
@@ -93,6 +97,8 @@ type pass struct {
 type Sources struct {
 	Policies   []*v1alpha1.ElasticPolicy
 	Migrations []*v1alpha1.Migration
+	// Templates are those of the snapshot's Jobs.
+	Templates []corev1.PodTemplateSpec
 }
 
 // Snapshot reads the cluster.
@@ -102,7 +108,7 @@ func (o *Observer) Snapshot(ctx context.Context, pools []plan.Pool, now time.Tim
 		covered: map[*v1alpha1.ElasticPolicy][]coveredPod{}, killed: map[*v1alpha1.ElasticPolicy][]kill{},
 	}
 	if err := list(ctx, o.Cache, &p.pods, &p.nodes, &p.namespaces, &p.claims, &p.volumes, &p.classes,
-		&p.quotas, &p.budgets, &p.daemonSets, &p.hpas, &p.policies, &p.bindings, &p.ranges, &p.migrations); err != nil {
+		&p.quotas, &p.budgets, &p.daemonSets, &p.hpas, &p.policies, &p.bindings, &p.ranges, &p.migrations, &p.elasticJobs, &p.taskJobs); err != nil {
 		return plan.Snapshot{}, Sources{}, err
 	}
 	p.storage = indexStorage(p.claims.Items, p.volumes.Items, p.classes.Items)
@@ -122,8 +128,11 @@ func (o *Observer) Snapshot(ctx context.Context, pools []plan.Pool, now time.Tim
 	var sources Sources
 	snapshot.Workloads, sources.Policies = p.workloads()
 	snapshot.Moves, sources.Migrations = p.moves()
+	snapshot.Jobs, sources.Templates = p.jobs()
+	snapshot.Outcomes = p.outcomes(snapshot.Jobs)
 
-	p.wanted.nodes = slices.ContainsFunc(pools, func(pool plan.Pool) bool { return pool.Spec.GrowOnCPU != nil })
+	p.wanted.nodes = len(snapshot.Jobs) > 0 || slices.ContainsFunc(snapshot.Workloads, func(w plan.Workload) bool { return w.Placed }) ||
+		slices.ContainsFunc(pools, func(pool plan.Pool) bool { return pool.Spec.GrowOnCPU != nil })
 	o.wanted.Store(&wanted{slices.Compact(slices.Sorted(slices.Values(p.wanted.namespaces))), p.wanted.nodes})
 	return snapshot, sources, nil
 }
@@ -136,7 +145,7 @@ func (o *Observer) NamespacesWithoutAgent() []string {
 	return nil
 }
 
-// NeedsNodeUse says whether any pool grows on its nodes' measured CPU.
+// NeedsNodeUse says whether any pool grows, or any pod is placed, by the nodes' measured CPU.
 func (o *Observer) NeedsNodeUse() bool {
 	wanted := o.wanted.Load()
 	return wanted != nil && wanted.nodes

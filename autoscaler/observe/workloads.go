@@ -77,15 +77,21 @@ func scalerName(policy *v1alpha1.ElasticPolicy) string { return "ElasticPolicy "
 func (p *pass) workload(policy *v1alpha1.ElasticPolicy) (plan.Workload, []*corev1.Pod) {
 	w := plan.Workload{UID: policy.UID, Generation: policy.Generation, Namespace: policy.Namespace, Target: policy.Spec.TargetRef}
 	switch spec := policy.Spec; {
-	case spec.Replicas == nil && spec.Size == nil && spec.Migration == nil:
-		w.Problem = plan.Because("NothingToDo", "the policy has no replicas, size or migration section; an empty one, such as `size: {}`, takes the defaults")
-	case !slices.ContainsFunc(p.bindings.Items, checksAuthors):
+	case spec.Replicas == nil && spec.Size == nil && spec.Placement == nil && spec.Migration == nil:
+		w.Problem = plan.Because("NothingToDo", "the policy has no replicas, size, placement or migration section; an empty one, such as `size: {}`, takes the defaults")
+	case !p.enforced(v1alpha1.AuthorPolicy):
 		w.Problem = plan.Because("AuthorsUnchecked", "the admission policy %s is not in force; run elasticctl install", v1alpha1.AuthorPolicy)
 	case spec.Size != nil:
 		w.Sizing, w.Problem = p.sizing(policy)
 	}
 	if w.Problem != nil {
 		return w, nil
+	}
+	w.Placed = policy.Spec.Placement != nil
+	for _, pod := range p.covered[policy] {
+		if w.Placed && !placed(pod.Pod) && pod.CreationTimestamp.After(policy.CreationTimestamp.Time) {
+			w.Unplaced++
+		}
 	}
 	if policy.Spec.Replicas == nil {
 		w.Unscaled, w.Current = true, int32(len(p.covered[policy]))
@@ -127,8 +133,11 @@ func (p *pass) withReplicas(w plan.Workload, policy *v1alpha1.ElasticPolicy) (pl
 	return w, pods
 }
 
-func checksAuthors(binding admissionv1.ValidatingAdmissionPolicyBinding) bool {
-	return binding.Spec.PolicyName == v1alpha1.AuthorPolicy && slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny)
+// enforced says whether an admission policy is in force.
+func (p *pass) enforced(policy string) bool {
+	return slices.ContainsFunc(p.bindings.Items, func(binding admissionv1.ValidatingAdmissionPolicyBinding) bool {
+		return binding.Spec.PolicyName == policy && slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny)
+	})
 }
 
 func targetProblem(target Target, err error) *plan.Cause {

@@ -88,11 +88,14 @@ func (p *nodePlanner) plan(plan *Plan) {
 	switch unhealthy := p.clusterUnhealthy(); {
 	case slices.ContainsFunc(p.snapshot.Pools, func(pool Pool) bool { return pool.Loading }):
 		// VMs that an unread pool is already booting would be ordered again from another.
+		p.planJobs(plan)
 	case unhealthy != nil:
+		p.planJobs(plan)
 		p.holdEverything(unhealthy)
 	default:
 		p.removeBrokenServers()
 		p.placePending(plan)
+		p.planJobs(plan)
 		p.recheckRemovals()
 		p.shedSurplus()
 		p.grow(plan)

@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -12,12 +13,14 @@ import (
 
 // Plan is everything decided in one pass.
 type Plan struct {
-	// Sizes and Replicas are in the order of the snapshot's Workloads, and Pools and Moves in that of their namesakes.
+	// Sizes and Replicas are in the order of the snapshot's Workloads, and Pools, Moves and Jobs in that of their namesakes.
 	Sizes      []SizePlan
 	Replicas   []ReplicaPlan
 	Pools      []PoolPlan
 	Moves      []MovePlan
+	Jobs       []JobPlan
 	Departures []Departure
+	Ranking    *Ranking
 	// Unserved are the pending pods that no VM is ordered for.
 	Unserved []Unserved
 	// Untaint are the nodes whose removal taint no recorded removal owns.
@@ -93,6 +96,7 @@ func Next(snapshot Snapshot, memory Memory, now time.Time) (Plan, Memory) {
 	nodes := newNodePlanner(snapshot, memory.timers, now)
 
 	plan.Moves = nodes.planMoves()
+	plan.Ranking = nodes.rank()
 	for _, workload := range snapshot.Workloads {
 		var size SizePlan
 		if workload.Sizing != nil && workload.Problem == nil {
@@ -107,6 +111,7 @@ func Next(snapshot Snapshot, memory Memory, now time.Time) (Plan, Memory) {
 		if replicas.To < replicas.From {
 			replicas.Idlest = idlest(workload.Replicas, int(replicas.To), nodes.keenToEmpty)
 		}
+		replicas.Degraded = cmp.Or(replicas.Degraded, nodes.placementTrouble(workload))
 		nodes.expect(workload, &replicas)
 		plan.Replicas = append(plan.Replicas, replicas)
 		next.workloads[workload.UID] = remembered

@@ -9,6 +9,7 @@ import (
 	"elasticd.io/elasticd/api/v1alpha1"
 	"elasticd.io/elasticd/autoscaler/plan/fit"
 	"elasticd.io/elasticd/heat"
+	"elasticd.io/elasticd/tsm"
 )
 
 // Snapshot is the cluster and the cloud at one moment, with the work under way.
@@ -20,6 +21,9 @@ type Snapshot struct {
 	Pending    []Pod
 	DaemonSets []*fit.Shape
 	Moves      []Move
+	Jobs       []Job
+	// Outcomes are those of each namespace's tasks.
+	Outcomes map[string][]tsm.Outcome
 	// AdmissionWorks is true if the webhook has answered within the last minute.
 	AdmissionWorks bool
 	// Quota is nil while Nova's limits are unknown.
@@ -67,7 +71,9 @@ type Pod struct {
 	UID             types.UID
 	Shape           *fit.Shape
 	Standing
-	// Nominated is the node on which the scheduler is making room for this pending pod.
+	// PlacedAt is when a pod that elasticd placed was made.
+	PlacedAt time.Time
+	// Nominated is the node on which the scheduler is making room for this pending pod, or that elasticd has just chosen.
 	Nominated string
 	// Obstacle says why no new VM would let this pending pod start.
 	Obstacle string
@@ -90,6 +96,9 @@ type Workload struct {
 	Unscaled bool
 	// Sizing is nil for a policy with no size section.
 	Sizing *Sizing
+	// Placed is true of a policy with a placement section. Unplaced counts the pods that have started without it.
+	Placed   bool
+	Unplaced int
 	// Problem, if set, means that the target must be left alone.
 	Problem *Cause
 	Current int32

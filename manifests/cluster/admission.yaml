@@ -36,8 +36,11 @@ spec:
     - expression: "!has(object.spec.migration) || variables.pods.check('create').allowed() && variables.pods.check('delete').allowed()"
       reason: Forbidden
       message: "spec.migration: you may not create and delete pods here, so elasticd will not move them for you"
+    - expression: "!has(object.spec.placement) || variables.pods.check('create').allowed()"
+      reason: Forbidden
+      message: "spec.placement: you may not create pods here, so elasticd will not place them for you"
     - expression: >-
-        !has(object.spec.replicas) && (has(object.spec.size) || has(object.spec.migration)) ||
+        !has(object.spec.replicas) && (has(object.spec.size) || has(object.spec.placement) || has(object.spec.migration)) ||
         variables.scale.check('update').allowed() || variables.scale.check('patch').allowed()
       reason: Forbidden
       messageExpression: >-

@@ -21,7 +21,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [elasticd.io]
-    resources: [elasticpolicies, migrations]
+    resources: [elasticpolicies, elasticjobs, migrations]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -32,5 +32,5 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [elasticd.io]
-    resources: [elasticpolicies, migrations]
+    resources: [elasticpolicies, elasticjobs, migrations]
     verbs: [create, update, patch, delete]

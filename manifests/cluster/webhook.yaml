@@ -16,7 +16,7 @@ webhooks:
     timeoutSeconds: 5
     # Other webhooks may add sidecars, which need their sizes and probes too.
     reinvocationPolicy: IfNeeded
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     admissionReviewVersions: [v1]
 ---
 apiVersion: node.k8s.io/v1

@@ -89,6 +89,30 @@ spec:
                       a checkpoint although its volumes have moved on.
                     type: boolean
                 type: object
+              placement:
+                description: Placement steers new pods to the best hosts.
+                properties:
+                  ease:
+                    default: 0.4
+                    description: Ease weighs how little it is loaded, and how few
+                      tasks it fails.
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                  newness:
+                    default: 0.4
+                    description: Newness weighs how new the host is.
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                  throughput:
+                    default: 0.2
+                    description: Throughput weighs the chance that it completes a
+                      task in the next 10 seconds.
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                type: object
               replicas:
                 description: Replicas lets elasticd set the replica count.
                 properties:
