@@ -11,8 +11,6 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
-	"github.com/gophercloud/gophercloud/v2/openstack/config"
-	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,7 +18,6 @@ import (
 
 	"elasticd.io/elasticd/api/v1alpha1"
 	"elasticd.io/elasticd/autoscaler/plan"
-	"elasticd.io/elasticd/e2e/lab"
 	"elasticd.io/elasticd/e2e/rig"
 )
 
@@ -79,11 +76,7 @@ func serverIDs(nodes ...corev1.Node) string {
 
 func (s *scene) service(open func(*gophercloud.ProviderClient, gophercloud.EndpointOpts) (*gophercloud.ServiceClient, error)) *gophercloud.ServiceClient {
 	s.Helper()
-	login, endpoint, _, err := clouds.Parse(clouds.WithCloudName(lab.TenantCloud), clouds.WithLocations(r.CloudsYAML))
-	s.must(err)
-	provider, err := config.NewProviderClient(s.ctx, login)
-	s.must(err)
-	service, err := open(provider, endpoint)
+	service, err := r.Service(s.ctx, open)
 	s.must(err)
 	return service
 }

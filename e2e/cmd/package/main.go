@@ -22,6 +22,7 @@ type recipe struct {
 var gdalData = []string{"/usr/share/gdal", "/usr/share/proj", "/usr/lib/*/gconv"}
 
 var recipes = []recipe{
+	{program: "pestarfm", data: gdalData},
 	{program: "walkability", data: gdalData, writable: []string{"/data"}},
 }
 
