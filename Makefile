@@ -12,6 +12,8 @@ SHELL_SCRIPTS = $(shell grep -rlIE '^.!/bin/(ba)?sh' . --exclude-dir=.git --excl
 
 # One lab at a time, since tests measure CPU; never cached, since Go cannot see what a lab depends on.
 LAB_TEST := go test -C e2e -p 1 -count 1 -timeout 45m
+# The first scenarios run one by one and mostly wait, which leaves room for the tests of Heat.
+SIDE_BY_SIDE := ./cloud/... ./scenarios
 
 .PHONY: build jobs package gdal generate lint test e2e demo bench lab
 
@@ -45,7 +47,8 @@ lint: gdal
 test: package
 	go test $(CONTROL_PLANE)
 	$(WITH_GDAL) go test $(JOBS)
-	$(LAB_TEST) ./...
+	$(LAB_TEST) -p 2 $(SIDE_BY_SIDE)
+	$(LAB_TEST) $(filter-out $(shell cd e2e && $(GO_PACKAGES) $(SIDE_BY_SIDE)),$(shell cd e2e && $(GO_PACKAGES) ./...))
 
 # Leaves out the lab's own tests, which would boot one more lab whatever RUN says.
 e2e: package

@@ -146,6 +146,8 @@ type ElasticJobStatus struct {
 	// +optional
 	Phase JobPhase `json:"phase,omitempty"`
 	// Partitions is fixed before the first one starts.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2000
 	// +optional
 	Partitions int32 `json:"partitions,omitempty"`
 	// Done counts partitions, and Running and Failures count tasks.

@@ -46,10 +46,14 @@ func (r *Policies) ApplyJob(ctx context.Context, job *v1alpha1.ElasticJob, templ
 			r.Clock.Sleep(cacheLag)
 		})
 	}
-	if decision := decided.Status.Decision; !decided.Status.Phase.Ended() && decision.Reason != plan.Running {
+	decision := decided.Status.Decision
+	if decision == nil {
+		return
+	}
+	if !decided.Status.Phase.Ended() && decision.Reason != plan.Running {
 		r.Journal.Mention(job, *decision)
 	}
-	if len(decided.Launch)+len(decided.Stop) == 0 && decided.Status.Decision.Reason != plan.AwaitingPolicy && !r.jobWorthWriting(job, decided.Status) {
+	if len(decided.Launch)+len(decided.Stop) == 0 && decision.Reason != plan.AwaitingPolicy && !r.jobWorthWriting(job, decided.Status) {
 		return
 	}
 	r.alone(ctx, launching(job.UID), func(ctx context.Context) {

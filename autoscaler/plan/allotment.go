@@ -104,7 +104,7 @@ func (a *allotment) remaining(t task.Task) float64 {
 	return math.Abs(a.cost.On(a.slotOn(t.Node)) - a.now.Sub(t.Created).Seconds())
 }
 
-// slots lists the free ones, and the host of each, and then those of the job's own tasks.
+// slots lists the free ones that the job may use, and then those of its own tasks. Hosts has the place of every free one.
 func (a *allotment) slots() (slots []tsm.Slot, hosts []int) {
 	defer a.cluster.Mark()()
 	for at := range a.hosts {
@@ -115,7 +115,7 @@ func (a *allotment) slots() (slots []tsm.Slot, hosts []int) {
 	}
 	// Of more slots than the job may use, it keeps the fastest.
 	slices.SortStableFunc(hosts, func(x, y int) int { return cmp.Compare(a.hosts[y].Ability(), a.hosts[x].Ability()) })
-	for _, at := range hosts {
+	for _, at := range hosts[:min(len(hosts), max(int(a.Spec.MaxParallel)-len(a.active), 0))] {
 		slots = append(slots, a.slotOn(a.hosts[at].Name))
 	}
 	for _, t := range a.active {
@@ -201,13 +201,13 @@ func (a *allotment) choose() {
 	// A slot is as good as the slowest that was given a task if it is within the noise of measuring.
 	const noise = 0.9
 	slowest := math.Inf(1)
-	for i := range hosts {
+	for i := range len(slots) - len(a.active) {
 		if allocation.Tasks[i] > 0 {
 			slowest = min(slowest, slots[i].Ability)
 		}
 	}
-	for i, at := range hosts {
-		if slots[i].Ability >= noise*slowest || !a.known || !ptr.Deref(a.Spec.Balance, true) {
+	for _, at := range hosts {
+		if a.hosts[at].Ability() >= noise*slowest || !a.known || !ptr.Deref(a.Spec.Balance, true) {
 			a.wanted[at]++
 		}
 	}
@@ -218,10 +218,10 @@ func (a *allotment) rerunStraggler() {
 	if !a.Spec.RerunStragglers || !a.known || len(a.todo)+len(a.plan.Launch) > 0 || a.allowance() < 1 {
 		return
 	}
-	slots, hosts := a.slots()
-	for i, at := range hosts {
+	_, hosts := a.slots()
+	for _, at := range slices.Compact(hosts) {
 		var worst task.Task
-		longest := 1.1 * a.cost.On(slots[i])
+		longest := 1.1 * a.cost.On(a.slotOn(a.hosts[at].Name))
 		for _, t := range a.active {
 			if part := a.part(t.Partition); part.active == 1 && t.Partition != task.Before && t.Partition != task.After &&
 				t.Node != a.hosts[at].Name && !slices.Contains(part.failedOn, a.hosts[at].Name) && a.remaining(t) > longest {

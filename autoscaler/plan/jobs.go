@@ -218,6 +218,9 @@ func (j *job) ending(phases map[[2]string]v1alpha1.JobPhase, now time.Time) (v1a
 }
 
 func (j *job) obstacle(phases map[[2]string]v1alpha1.JobPhase, now time.Time) *Cause {
+	if j.DeletionTimestamp != nil {
+		return Because("Deleting", "it is being deleted")
+	}
 	for _, name := range j.Spec.DependsOn {
 		switch phase, exists := phases[[2]string{j.Namespace, name}]; {
 		case len(j.Tasks) > 0:

@@ -106,6 +106,10 @@ func Of(job *v1alpha1.ElasticJob, jobs []*batchv1.Job, pods []*corev1.Pod, gone 
 		if !metav1.IsControlledBy(each, job) || json.Unmarshal([]byte(each.Annotations[recordAnnotation]), &t.Record) != nil {
 			continue
 		}
+		// A tenant can edit the record, and abilities are ratios of these.
+		if t.Seconds < 0.5 || t.Seconds > 1e7 {
+			t.Seconds = 0
+		}
 		if !t.State.Ended() {
 			t.update(job.Spec.Migration != nil, func(node string) bool { return !resumes && gone(node) })
 			if t.Unsaved = t.State.Ended(); t.Unsaved {

@@ -68,7 +68,11 @@ func TestWalkabilityRunsFromZeroAndOutlivesAVM(t *testing.T) {
 		var node corev1.Node
 		nova, err := r.Service(t.Context(), openstack.NewComputeV2)
 		n.must(err, r.Cluster.Get(t.Context(), client.ObjectKey{Name: pod.Spec.NodeName}, &node))
-		n.must(servers.Delete(t.Context(), nova, plan.ServerID(node.Spec.ProviderID)).ExtractErr())
+		// The daemon locks a stack's servers when it adds to it.
+		server := plan.ServerID(node.Spec.ProviderID)
+		n.await(func() error {
+			return errors.Join(servers.Unlock(t.Context(), nova, server).ExtractErr(), servers.Delete(t.Context(), nova, server).ExtractErr())
+		})
 	})
 	n.must(has(n.job("", "describe", "walkability"), "Lost"), has(n.job("", "logs", "walkability", "after"), "30000 origins"))
 }

@@ -320,6 +320,8 @@ spec:
               partitions:
                 description: Partitions is fixed before the first one starts.
                 format: int32
+                maximum: 2000
+                minimum: 0
                 type: integer
               phase:
                 description: JobPhase is how far an ElasticJob is.
