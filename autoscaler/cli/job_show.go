@@ -86,7 +86,7 @@ func (a *app) jobDescribeCommand() *cobra.Command {
 			a.warnIfNoLeader(ctx, cluster)
 			rows, records := newTable("Task", "Node", "State", "Took", "Message"), []task.Record{}
 			for _, t := range tasks {
-				rows.add(t.ID.String(), t.Node, t.State, cmp.Or(t.Ended, time.Now()).Sub(t.Created).Round(time.Second).String(), t.Message)
+				rows.add(t.String(), t.Node, t.State, cmp.Or(t.Ended, time.Now()).Sub(t.Created).Round(time.Second).String(), t.Message)
 				records = append(records, t.Record)
 			}
 			return output.print(a.Out, map[string]any{"status": job.Status, "tasks": records}, jobTable(*job), rows)
@@ -105,7 +105,7 @@ func (a *app) jobLogsCommand() *cobra.Command {
 		RunE: a.withJob(func(ctx context.Context, cluster client.Client, job *v1alpha1.ElasticJob, wanted []string) error {
 			tasks, err := tasksOf(ctx, cluster, job)
 			if tasks = slices.DeleteFunc(tasks, func(t task.Task) bool {
-				return len(wanted) > 0 && wanted[0] != t.ID.String() && wanted[0] != t.Partition.String()
+				return len(wanted) > 0 && wanted[0] != t.String() && wanted[0] != t.Partition.String()
 			}); err != nil || len(tasks) == 0 {
 				return cmp.Or(err, fmt.Errorf("there is no such task yet; elasticctl job describe %s lists them", job.Name))
 			}

@@ -136,11 +136,11 @@ func (a *allotment) partition() bool {
 		return true
 	}
 	if fixed := a.Spec.Partitions; fixed.Type == intstr.Int {
-		a.plan.Status.Partitions, a.job.waiting = fixed.IntVal, Because("Partitioned", "it has %s", counted(fixed.IntVal, "partition"))
+		a.plan.Status.Partitions, a.holdup = fixed.IntVal, Because("Partitioned", "it has %s", counted(fixed.IntVal, "partition"))
 		return false
 	}
 	if slices.ContainsFunc(a.pools, func(p *pool) bool { return p.Loading }) {
-		a.job.waiting = Because(Starting, "reading the pools")
+		a.holdup = Because(Starting, "reading the pools")
 		return false
 	}
 	slots, _ := a.slots()
@@ -159,7 +159,7 @@ func (a *allotment) partition() bool {
 	}
 	count := tsm.Partitions(slots, whole, v1alpha1.MostPartitions)
 	a.plan.Status.Partitions = int32(count)
-	a.job.waiting = Because("Partitioned", "%s for %s, %.0f s of work (%s) and %.1f s to start a task",
+	a.holdup = Because("Partitioned", "%s for %s, %.0f s of work (%s) and %.1f s to start a task",
 		counted(count, "partition"), counted(len(slots), "slot"), whole.Work, map[bool]string{true: "known", false: "a guess"}[known], whole.Startup)
 	return false
 }
@@ -245,9 +245,9 @@ func (a *allotment) askForVMs() {
 	count := min(tsm.SlotsWorthAdding(slots, len(a.todo), a.cost, a.boot), allowed)
 	switch {
 	case allowed == 0:
-		a.job.waiting = limit
+		a.holdup = limit
 	case len(a.active) == 0:
-		a.job.waiting = Because("NoRoom", "waiting for room for a task (%s)%s", a.Shape.Requests, a.whyNoVM())
+		a.holdup = Because("NoRoom", "waiting for room for a task (%s)%s", a.Shape.Requests, a.whyNoVM())
 	}
 	if count == 0 {
 		return
@@ -258,7 +258,7 @@ func (a *allotment) askForVMs() {
 		return fmt.Sprintf("%s of ElasticJob %s in %s", counted(count, "task"), a.Name, a.Namespace)
 	}}
 	a.placeGroup(group, a.coming)
-	a.queue.waiting = append(a.queue.waiting, group)
+	a.waiting = append(a.waiting, group)
 }
 
 func (a *allotment) whyNoVM() (text string) {

@@ -21,8 +21,12 @@ const (
 	stopPatience = time.Minute
 )
 
-// Running is the reason of a job that waits for nothing, and AwaitingPolicy of one whose policy is to be made.
-const Running, AwaitingPolicy = "Running", "AwaitingPolicy"
+const (
+	// Running is the reason of a job that waits for nothing.
+	Running = "Running"
+	// AwaitingPolicy is that of one whose policy is to be made.
+	AwaitingPolicy = "AwaitingPolicy"
+)
 
 // Job is an ElasticJob and its tasks.
 type Job struct {
@@ -71,7 +75,7 @@ type job struct {
 	// idleSince is when it last started a task, or was made.
 	idleSince time.Time
 	stopping  bool
-	waiting   *Cause
+	holdup    *Cause
 }
 
 // part sums up the attempts at one partition or step.
@@ -168,7 +172,7 @@ func (j *job) advance(phases map[[2]string]v1alpha1.JobPhase, now time.Time) {
 		j.plan.Status.Decision = new(cause.Decide(v1alpha1.EndJob, j.subject()))
 		return
 	}
-	if j.waiting = j.obstacle(phases, now); j.waiting != nil {
+	if j.holdup = j.obstacle(phases, now); j.holdup != nil {
 		return
 	}
 	stage := []task.Partition{task.After}
@@ -181,7 +185,7 @@ func (j *job) advance(phases map[[2]string]v1alpha1.JobPhase, now time.Time) {
 			stage = append(stage, partition+1)
 		}
 	case j.stopping:
-		j.waiting = Because("Stopping", "waiting for a straggler to stop")
+		j.holdup = Because("Stopping", "waiting for a straggler to stop")
 		return
 	}
 	j.todo = slices.DeleteFunc(stage, func(partition task.Partition) bool {
@@ -250,8 +254,8 @@ func (j *job) report(now time.Time) {
 			status.Started = metav1.NewTime(now)
 		}
 	}
-	if j.waiting == nil {
-		j.waiting = Because(Running, "%s running, and %d of %d partitions done", counted(status.Running, "task"), status.Done, status.Partitions)
+	if j.holdup == nil {
+		j.holdup = Because(Running, "%s running, and %d of %d partitions done", counted(status.Running, "task"), status.Done, status.Partitions)
 	}
-	status.Decision = new(j.waiting.Decide(v1alpha1.Hold, j.subject()))
+	status.Decision = new(j.holdup.Decide(v1alpha1.Hold, j.subject()))
 }

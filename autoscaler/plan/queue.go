@@ -40,7 +40,7 @@ func newQueue(p *nodePlanner, ranking *Ranking, jobs []*job) *queue {
 				p.claimed[n.fit] = true
 			}
 		}
-		if j.waiting == nil {
+		if j.holdup == nil {
 			q.jobs = append(q.jobs, newAllotment(q, j, ranking.HostsFor(j.Namespace)))
 		}
 	}

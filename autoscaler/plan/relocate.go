@@ -60,7 +60,7 @@ func (p *nodePlanner) obstacleToEviction(r *resizing, w Workload) string {
 		return "a restart could lose its work"
 	case !r.stuck() && !slices.ContainsFunc(others, func(pod SizedPod) bool { return pod.Ready }):
 		return "no other replica is ready"
-	case slices.ContainsFunc(others, func(pod SizedPod) bool { return !pod.Ready && !(pod.stuck() && r.stuck()) }) || len(w.Sizing.Pods) < int(w.Current):
+	case slices.ContainsFunc(others, func(pod SizedPod) bool { return !pod.Ready && (!pod.stuck() || !r.stuck()) }) || len(w.Sizing.Pods) < int(w.Current):
 		return "not every other replica is ready"
 	case p.now.Sub(r.Created) < youngestEvicted:
 		return "it is under " + youngestEvicted.String() + " old"

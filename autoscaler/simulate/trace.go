@@ -14,7 +14,10 @@ import (
 )
 
 // The limits on a trace. Its bytes are counted once it is unpacked.
-const MaxRows, MaxBytes = 5_000_000, 512 << 20
+const (
+	MaxRows  = 5_000_000
+	MaxBytes = 512 << 20
+)
 
 const (
 	mib = 1 << 20
