@@ -58,7 +58,7 @@ demo:
 	@go run -C e2e ./cmd/demo
 
 bench: $(if $(filter fusion% walkability%,$(NAME)),jobs) $(if $(filter walkability-class,$(NAME)),package)
-	@.ci/install-packages gdal_translate=gdal-bin
+	@$(if $(filter fusion,$(NAME)),.ci/install-packages gdal_translate=gdal-bin)
 	@go run -C e2e ./cmd/bench $(NAME)
 
 lab:

@@ -10,7 +10,7 @@ import (
 
 // finenesses are how many scan lines cross a buffered road's width, from the usual to the finest. A whole number
 // makes even a road that runs along the lines exact.
-var finenesses = [...]float64{25, 75, 400}
+var finenesses = [...]float64{25, 50, 400}
 
 // scale measures areas with scan lines of one spacing.
 type scale struct {

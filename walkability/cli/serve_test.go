@@ -5,12 +5,15 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"mime/multipart"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,12 +24,12 @@ import (
 const userToken = "a-token; for the class"
 
 // serve runs the service until stop is called, or the test ends.
-func (d desk) serve() (url string, stop func()) {
+func (d desk) serve(flags ...string) (url string, stop func()) {
 	d.Helper()
 	ctx, cancel := context.WithCancel(d.Context())
 	announcements, out := io.Pipe()
 	cmd, ended := cli.New(), make(chan error)
-	cmd.SetArgs(strings.Fields("serve --listen 127.0.0.1:0 " + townFlags))
+	cmd.SetArgs(append(strings.Fields("serve --listen 127.0.0.1:0 "+townFlags), flags...))
 	cmd.SetOut(out)
 	cmd.SetErr(io.Discard)
 	go func() {
@@ -107,6 +110,29 @@ func TestTheServiceGivesTheCommandsFilesEvenAfterARestart(t *testing.T) {
 	d.answers(200, "SQLite format 3", "GET", url+jobs[0]+"/scores.gpkg", "")
 	d.answers(404, `{"error":`, "GET", url+"/api/jobs", "")
 	d.answers(404, "scores.csv", "GET", url+jobs[0]+"/other.csv", "")
+}
+
+func TestAServiceAndAWorkerWaitForAnOutsideBroker(t *testing.T) {
+	const brokerToken = "a-token-for-workers"
+	t.Setenv("WALKABILITY_BROKER_TOKEN", brokerToken)
+	d := newTown(t, 40)
+	d.run(scoreTown + "--out scores.csv")
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	d.must(errors.Join(err, free.Close()))
+	address := free.Addr().String()
+
+	url, _ := d.serve("--workers=0", "--broker=nats://"+address)
+	var worker sync.WaitGroup
+	t.Cleanup(worker.Wait)
+	worker.Go(func() { _, _ = d.try("worker --broker nats://" + address) })
+	d.answers(503, "try again", "POST", url+"/api/jobs", d.read("points.csv"))
+	broker, err := queue.StartBroker(t.TempDir(), address, brokerToken)
+	d.must(err)
+	defer broker.Stop()
+	for deadline, status := time.Now().Add(time.Minute), 503; status == 503 && time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		status, _ = d.ask("POST", url+"/api/jobs", "")
+	}
+	d.answers(200, d.read("scores.csv"), "GET", url+d.finish(url, d.read("points.csv"))+"/scores.csv", "")
 }
 
 func TestTheServiceRefusesWhatItShould(t *testing.T) {
