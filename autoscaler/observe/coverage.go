@@ -71,8 +71,10 @@ func (c Coverage) Policies(pod *corev1.Pod) (policies []*v1alpha1.ElasticPolicy)
 		return nil
 	}
 	add := func(kind, name string) { policies = append(policies, c.policies[owner{pod.Namespace, kind, name}]...) }
-	if add(v1alpha1.PolicyLabel, pod.Labels[v1alpha1.PolicyLabel]); len(policies) > 0 {
-		return policies
+	if name := pod.Labels[v1alpha1.PolicyLabel]; name != "" {
+		if add(v1alpha1.PolicyLabel, name); len(policies) > 0 {
+			return policies
+		}
 	}
 	add("Pod", cmp.Or(pod.Annotations[v1alpha1.FirstNameAnnotation], pod.Name))
 	controller := metav1.GetControllerOfNoCopy(pod)

@@ -47,7 +47,7 @@ func ReadUsage(path string) ([]Series, error) {
 	index := map[string]int{}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
+		return nil, fmt.Errorf("reading %s: %w", path, errors.Unwrap(err))
 	}
 	defer file.Close()
 	format := table.Format{Columns: []table.Column{{"series"}, {"t_seconds"}, {"cpu"}, {"memory"}}, MaxRows: MaxRows, MaxBytes: MaxBytes}
