@@ -19,7 +19,7 @@ import (
 
 const (
 	classClients = 300
-	classRounds  = 3
+	classRounds  = 2
 	// classCPUTarget suits the HPA to a burst: even a reading that covers only part of it asks for the whole pool.
 	// A small VM lets a worker use 120% of its request, so the usual 70% would ask for 2 workers at most.
 	classCPUTarget = 10
