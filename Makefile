@@ -45,6 +45,7 @@ lint: gdal
 	$(LINTERS)/ruff format --no-cache --check .
 
 test: package
+	@.ci/install-packages chromium=chromium
 	go test $(CONTROL_PLANE)
 	$(WITH_GDAL) go test $(JOBS)
 	$(LAB_TEST) -p 2 $(SIDE_BY_SIDE)
